@@ -2,7 +2,7 @@
 
 use std::{fmt::Write, time::Duration};
 
-use similar::{ChangeTag, TextDiff};
+use similar::{Algorithm, ChangeTag, TextDiff};
 
 const CONTEXT: usize = 3;
 const MOST_BYTES: usize = 32 << 10;
@@ -12,6 +12,9 @@ const MOST_COMPARED: usize = 1 << 20;
 const LONGEST_CONTEXT: usize = 400;
 /// Past this the diff is still right, only longer than it need be.
 const PATIENCE: Duration = Duration::from_secs(1);
+
+/// Up to here Hunt's algorithm is quickest for a rewrite. Its worst case grows with the square.
+const FEW_LINES: usize = 300;
 
 pub struct Diff {
     pub text: String,
@@ -44,7 +47,19 @@ impl Diff {
 
         let mut truncated = far_in || stretches.iter().any(|text| text.len() > MOST_COMPARED);
         let mut text = String::new();
-        let lines = TextDiff::configure().timeout(PATIENCE).diff_lines(old, new);
+        let is_short = |text: &str| {
+            memchr::memchr2_iter(b'\n', b'\r', text.as_bytes())
+                .nth(FEW_LINES)
+                .is_none()
+        };
+        let algorithm = match is_short(old) && is_short(new) {
+            true => Algorithm::Hunt,
+            false => Algorithm::Myers,
+        };
+        let lines = TextDiff::configure()
+            .algorithm(algorithm)
+            .timeout(PATIENCE)
+            .diff_lines(old, new);
         'hunks: for hunk in lines.grouped_ops(CONTEXT) {
             let (Some(first), Some(last)) = (hunk.first(), hunk.last()) else {
                 continue;
