@@ -8,7 +8,7 @@ use deskhand_device::{
     control::{self, LinkView, Reply, Request},
 };
 use deskhand_protocol::{ErrorCode, RelayUrl};
-use deskhand_relay::client;
+use deskhand_relay::client::{self, Way};
 
 use crate::{args::AsAgent, out};
 
@@ -45,8 +45,9 @@ fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
 }
 
 pub fn mcp(home: Home, agent: AsAgent) -> Result<()> {
-    let locate = move || agent.url.clone().or_else(|| embedded_relay(&home));
-    Ok(block_on(client::mcp_stdio(locate, token()?))??)
+    let local = move |token| Box::pin(control::open_session(home.clone(), token)) as _;
+    let way = agent.url.map_or(Way::Local(Box::new(local)), Way::Url);
+    Ok(block_on(client::mcp_stdio(way, token()?))??)
 }
 
 pub fn call(home: &Home, agent: AsAgent, action: &str, arguments: &str) -> Result<()> {

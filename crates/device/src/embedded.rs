@@ -7,7 +7,7 @@ use std::{
     sync::OnceLock,
 };
 
-use deskhand_relay::Relay;
+use deskhand_relay::{LocalStream, Relay};
 use tokio::net::TcpListener;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -51,6 +51,16 @@ impl Embedded {
             }
         });
         Ok(*self.address.get_or_init(|| address))
+    }
+
+    /// [`Self::stop`] waits for its last answers.
+    pub async fn serve_session(&self, token: &str, stream: impl LocalStream) {
+        let session = self.relay.serve_session(token, stream);
+        match self.address() {
+            Some(_) => self.serving.track_future(session).await,
+            // A relay that does not listen never closes, and has no desktop to wait for.
+            None => self.stop.run_until_cancelled(session).await.unwrap_or(()),
+        }
     }
 
     pub fn address(&self) -> Option<SocketAddr> {

@@ -146,6 +146,10 @@ impl Runtime {
             .map_err(|error| ControlErrorKind::Failed.because(error))?
     }
 
+    pub(crate) fn embedded(&self) -> &Embedded {
+        &self.device.embedded
+    }
+
     pub fn view(&self) -> View {
         control::render(&self.device)
     }

@@ -3,6 +3,7 @@
 pub mod accents;
 pub mod apps;
 pub mod commands;
+pub mod database;
 pub mod desktop;
 pub mod files;
 mod host;
@@ -13,7 +14,7 @@ mod task;
 pub mod text;
 
 pub use host::{Host, HostConfig, Probe};
-pub use perform::{Perform, Prepared, prepare};
+pub use perform::{Bulk, Perform, Prepared, prepare};
 pub use task::{Notes, Owner, Scope, Task};
 
 /// Some work runs in a fresh copy of this executable. Every binary that builds a [`Host`] calls

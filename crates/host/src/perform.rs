@@ -3,7 +3,8 @@
 use std::sync::LazyLock;
 
 use deskhand_protocol::{
-    Action, ActionError, ErrorCode, Object, Preview,
+    Action, ActionError, ErrorCode, Object, Output, Preview,
+    actions::fs_read::Entry,
     catalog::{Demand, Spec},
 };
 use serde_json::Value;
@@ -12,6 +13,10 @@ use crate::Task;
 
 /// How an action is carried out. Both methods run on a thread that may block.
 pub trait Perform: Action {
+    /// Whether `perform` starts while the call's entry is still on its way to the disk. It must then
+    /// call [`Task::wait_for_record`] before it changes anything.
+    const PLANS_AHEAD: bool = false;
+
     /// Does the work. Once `task.stop` fires it cleans up and returns promptly.
     fn perform(&self, task: &Task) -> Result<Self::Output, ActionError>;
 
@@ -20,13 +25,24 @@ pub trait Perform: Action {
     fn preview(&self, _task: &Task) -> Result<Preview, ActionError> {
         Ok(Preview::default())
     }
+
+    /// Takes out the part of an output that can be too large to copy.
+    fn take_bulk(_output: &mut Self::Output) -> Option<Bulk> {
+        None
+    }
+}
+
+pub enum Bulk {
+    /// With the name of its field.
+    Text(&'static str, String),
+    Entries(Vec<Entry>),
 }
 
 /// A parsed action of any type.
 pub trait Prepared: Send + Sync {
     fn subject(&self) -> String;
     fn preview(&self, task: &Task) -> Result<Preview, ActionError>;
-    fn perform(&self, task: &Task) -> Result<Object, ActionError>;
+    fn perform(&self, task: &Task) -> Result<Output, ActionError>;
 }
 
 struct Parsed<A>(A);
@@ -40,17 +56,28 @@ impl<A: Perform> Prepared for Parsed<A> {
         self.0.preview(task)
     }
 
-    fn perform(&self, task: &Task) -> Result<Object, ActionError> {
+    fn perform(&self, task: &Task) -> Result<Output, ActionError> {
         let unsendable = |cause: String| {
             ErrorCode::Failed.because(format!(
                 "The action ran, but its result cannot be sent: {cause}."
             ))
         };
-        match serde_json::to_value(self.0.perform(task)?) {
-            Ok(Value::Object(result)) => Ok(result),
-            Ok(_) => Err(unsendable("it is not an object".into())),
-            Err(error) => Err(unsendable(error.to_string())),
+        if !A::PLANS_AHEAD {
+            task.wait_for_record()?;
         }
+        let mut output = self.0.perform(task)?;
+        let bulk = A::take_bulk(&mut output);
+        let mut sent = match serde_json::to_value(output) {
+            Ok(Value::Object(fields)) => Output::from(fields),
+            Ok(_) => return Err(unsendable("it is not an object".into())),
+            Err(error) => return Err(unsendable(error.to_string())),
+        };
+        match bulk {
+            Some(Bulk::Text(name, text)) => sent.set(name, text),
+            Some(Bulk::Entries(entries)) => sent.set_entries(entries),
+            None => {}
+        }
+        Ok(sent)
     }
 }
 

@@ -1,4 +1,10 @@
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    sync::{
+        Arc, LazyLock,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use deskhand_protocol::{
     ActionError, ActivityId, Capabilities, Concern, Containment, ErrorCode, Fact, Folder, Preview,
@@ -37,6 +43,8 @@ pub struct Notes {
     pub undone: Vec<ActivityId>,
 }
 
+type Recorded = Result<(), ActionError>;
+
 /// One call, as an action sees it.
 pub struct Task {
     pub host: Arc<Host>,
@@ -46,15 +54,19 @@ pub struct Task {
     pub stop: CancellationToken,
     /// The preview with a `concern` that the user said yes to.
     pub approved: Option<Preview>,
+    recorded: LazyLock<Recorded, Box<dyn FnOnce() -> Recorded + Send>>,
+    may_change: AtomicBool,
     notes: Mutex<Notes>,
 }
 
 impl Task {
+    /// `recorded` returns once the call's entry is on the disk.
     pub fn new(
         host: Arc<Host>,
         scope: Scope,
         activity: ActivityId,
         stop: CancellationToken,
+        recorded: impl FnOnce() -> Recorded + Send + 'static,
     ) -> Self {
         Self {
             host,
@@ -62,6 +74,8 @@ impl Task {
             activity,
             stop,
             approved: None,
+            recorded: LazyLock::new(Box::new(recorded)),
+            may_change: AtomicBool::new(false),
             notes: Mutex::default(),
         }
     }
@@ -77,6 +91,19 @@ impl Task {
             return Err(Self::stopped());
         }
         Ok(())
+    }
+
+    /// Nothing may change before this returns, or a power cut could let the call run twice.
+    pub fn wait_for_record(&self) -> Result<(), ActionError> {
+        (*self.recorded).clone()?;
+        self.check_stop()?;
+        self.may_change.store(true, Ordering::Relaxed);
+        Ok(())
+    }
+
+    /// Whether it got past [`Self::wait_for_record`].
+    pub fn may_have_changed(&self) -> bool {
+        self.may_change.load(Ordering::Relaxed)
     }
 
     /// Call this before changing anything. Without approval the call ends here; the user is shown

@@ -32,3 +32,13 @@ pub fn decode(bytes: &[u8]) -> (Cow<'_, str>, &'static Encoding) {
     let (text, encoding, _) = detect(bytes, true).decode(bytes);
     (text, encoding)
 }
+
+/// As `String::from_utf8`, and several times as fast on text that is not all ASCII.
+#[allow(unsafe_code)]
+pub fn from_utf8(bytes: Vec<u8>) -> Result<String, Vec<u8>> {
+    if Encoding::utf8_valid_up_to(&bytes) < bytes.len() {
+        return Err(bytes);
+    }
+    // SAFETY: all of it was just found valid.
+    Ok(unsafe { String::from_utf8_unchecked(bytes) })
+}

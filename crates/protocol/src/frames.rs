@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Access, ActionError, ActivityId, AgentId, CallId, DeviceId, ErrorCode, Object};
+use crate::{
+    Access, ActionError, ActivityId, AgentId, CallId, DeviceId, ErrorCode, Object, Output,
+};
 
 pub const PROTOCOL_VERSION: u32 = 1;
 /// How often a desktop pings.
@@ -37,7 +39,7 @@ pub enum DeviceFrame {
     Result {
         ticket: u64,
         activity_id: Option<ActivityId>,
-        outcome: Result<Object, ActionError>,
+        outcome: Result<Output, ActionError>,
     },
     /// The desktop acting as its owner's console. Answered by `Reply`.
     Request {

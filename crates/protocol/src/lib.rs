@@ -9,6 +9,7 @@ pub mod catalog;
 mod error;
 pub mod frames;
 mod ids;
+mod output;
 mod pairing;
 mod record;
 
@@ -17,6 +18,7 @@ pub use action::{Action, Done, Effect, parse_arguments};
 pub use capability::{Capabilities, Capability};
 pub use error::{ActionError, ErrorCode, Retry};
 pub use ids::{ActivityId, AgentId, CallId, DeviceId};
+pub use output::Output;
 pub use pairing::{InviteInfo, InviteQuery, PairRequest, Paired, PairingLink, RelayUrl, UrlError};
 pub use record::{
     Concern, ConcernKind, Containment, Fact, Finding, FindingKind, Folder, Phrase, Preview, Remedy,

@@ -169,7 +169,7 @@ async fn answer_calls(mut link: DeviceChannel) -> Option<()> {
                 RelayFrame::Call(call) => DeviceFrame::Result {
                     ticket: call.ticket,
                     activity_id: None,
-                    outcome: Ok(Object::from_iter([("content".into(), "fifteen letters\n".repeat(256).into())])),
+                    outcome: Ok(Object::from_iter([("content".into(), "fifteen letters\n".repeat(256).into())]).into()),
                 },
                 _ => continue,
             },

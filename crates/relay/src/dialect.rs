@@ -1,6 +1,6 @@
 //! The agent API's JSON, which is the same on HTTP and on `/ws/agent`.
 
-use deskhand_protocol::{ActionError, CallId, ErrorCode, Object};
+use deskhand_protocol::{ActionError, CallId, ErrorCode, Object, Output};
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
@@ -34,7 +34,7 @@ pub struct ActionResult {
     action: String,
     status: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
-    result: Option<Object>,
+    result: Option<Output>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<ActionError>,
     action_version: &'static str,
@@ -46,7 +46,7 @@ impl ActionResult {
         id: &str,
         action: &str,
         dry_run: bool,
-        outcome: Result<Object, ActionError>,
+        outcome: Result<Output, ActionError>,
     ) -> Self {
         // Both are echoed, so neither may be what makes the answer too large.
         let clip = |text: &str| text.chars().take(4 * limits::CALL_ID_BYTES).collect();

@@ -5,7 +5,7 @@ mod dialect;
 mod error;
 mod http;
 mod hub;
-mod json;
+pub mod json;
 pub mod limits;
 mod mcp;
 mod oauth;
@@ -30,6 +30,7 @@ use tokio_util::sync::CancellationToken;
 pub use error::Error;
 pub use http::{Exposure, Proxies, Tls};
 use hub::Hub;
+pub use wire::local::Stream as LocalStream;
 
 /// One end of a link. Both directions are bounded, and dropping it closes the link.
 pub struct Channel<Out, In> {
@@ -113,6 +114,11 @@ impl Relay {
         shutdown: CancellationToken,
     ) -> io::Result<()> {
         http::serve(&self.0, listener, exposure, shutdown).await
+    }
+
+    /// Serves a `deskhand mcp` on this computer, until it or the relay ends.
+    pub async fn serve_session(&self, token: &str, stream: impl LocalStream) {
+        session::accept_local(self.0.clone(), token, stream).await;
     }
 
     /// Links this computer to the embedded relay, pairing it on first use. Needs a Tokio runtime.

@@ -6,7 +6,7 @@ use axum::{
     extract::{Request, State},
     response::Response,
 };
-use deskhand_protocol::frames::SILENCE_LIMIT;
+use deskhand_protocol::{ActionError, frames::SILENCE_LIMIT};
 use futures_util::StreamExt;
 use serde::{Deserialize, Serialize, de::Error as _};
 use tokio::{
@@ -19,8 +19,8 @@ use crate::{
     Channel,
     http::{reply::Failure, upgrade},
     hub::{Hub, agent::Caller, call::CallRequest},
-    json, limits,
-    mcp::shown::Shown,
+    limits,
+    mcp::shown::{Block, Shown},
     wire::{self, Frame, Order},
 };
 
@@ -47,6 +47,10 @@ pub enum Tell {
     Offer {
         actions: Vec<String>,
     },
+    /// In place of the first, where there is no HTTP to say so.
+    Refusal {
+        error: ActionError,
+    },
     Answer {
         ticket: u64,
         shown: Shown,
@@ -69,20 +73,20 @@ impl Frame for Tell {
     fn order(&self) -> Order {
         match self {
             Self::Answer { .. } => Order::Yields(None),
-            Self::Offer { .. } | Self::Pong => Order::Kept,
+            Self::Offer { .. } | Self::Refusal { .. } | Self::Pong => Order::Kept,
         }
     }
 
-    fn encode(&self) -> String {
-        let mut text = json::text(self) + "\n";
+    fn tail(&self) -> Vec<&str> {
+        let mut tail = vec!["\n"];
         if let Self::Answer { shown, .. } = self {
-            text.extend(shown.blocks.iter().map(|block| block.body.as_str()));
+            tail.extend(shown.blocks.iter().flat_map(Block::parts));
         }
-        text
+        tail
     }
 
-    fn decode(text: String) -> serde_json::Result<Self> {
-        let (line, mut bodies) = text.split_once('\n').unwrap_or((&text, ""));
+    fn decode(text: &str) -> serde_json::Result<Self> {
+        let (line, mut bodies) = text.split_once('\n').unwrap_or((text, ""));
         let mut frame = serde_json::from_str(line)?;
         if let Self::Answer { shown, .. } = &mut frame {
             for block in &mut shown.blocks {
@@ -121,6 +125,19 @@ pub async fn accept(
     })
 }
 
+pub async fn accept_local(hub: Arc<Hub>, token: &str, stream: impl wire::local::Stream) {
+    let admitted = hub.caller(token, None);
+    let admitted = admitted.and_then(|caller| Ok((caller.agent.open_stream()?, caller)));
+    let (wire, relay) = Channel::pair(limits::INBOX, limits::INBOX);
+    let session = async move {
+        match admitted {
+            Ok((_counted, caller)) => serve(hub, caller, relay).await,
+            Err(error) => drop(relay.tx.send(Tell::Refusal { error }).await),
+        }
+    };
+    tokio::join!(wire::local::pump(stream, wire), session);
+}
+
 /// Calls that still run when this returns are cancelled.
 async fn serve(hub: Arc<Hub>, caller: Caller, mut channel: Channel<Tell, Ask>) {
     let mut offers = pin!(caller.agent.offers());
@@ -146,6 +163,10 @@ async fn serve(hub: Arc<Hub>, caller: Caller, mut channel: Channel<Tell, Ask>) {
             () = caller.revoked.cancelled(), if calls.is_empty() => return,
             () = hub.closing.cancelled(), if calls.is_empty() => return,
             ask = channel.rx.recv() => {
+                // After this process has stood still, the client has given up on what is waiting.
+                if heard.elapsed() > SILENCE_LIMIT {
+                    return;
+                }
                 heard = Instant::now();
                 match ask {
                     Some(Ask::Call { ticket, request }) => {

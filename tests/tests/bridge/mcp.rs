@@ -3,7 +3,7 @@
 use deskhand_protocol::{Effect, catalog};
 use deskhand_tests::{CAPABILITIES, Machine, Mcp, eventually, json, tool_name};
 
-use crate::support::{Bridge, ROUTES, Route, failed, succeeded, text_of};
+use crate::support::{Bridge, ROUTES, Route, Tree, failed, succeeded, text_of};
 
 #[test]
 fn every_earlier_protocol_revision_is_served() {
@@ -76,6 +76,55 @@ fn the_stdio_server_starts_before_the_desktop_and_connects_when_it_can() {
         client.tool_names().contains(&tool_name("fs.stat"))
     });
     succeeded(client.call("fs.stat", stat));
+}
+
+#[test]
+fn the_stdio_server_says_that_its_token_is_unknown() {
+    for route in ROUTES {
+        let Bridge { desk, agent, .. } = &mut Bridge::new(route, &["fs_read"]);
+        let mut admitted = desk.mcp(agent);
+        succeeded(admitted.call("bridge.status", json!({})));
+        agent.token += "\n{}";
+        let refused = desk.mcp(agent).call("bridge.status", json!({}));
+        failed(&refused, "UNAUTHORIZED");
+
+        desk.cli(&["agent", "remove", &agent.id]);
+        eventually("the session has ended", || {
+            text_of(&admitted.call("bridge.status", json!({}))).starts_with("UNAUTHORIZED")
+        });
+    }
+}
+
+#[test]
+fn a_running_call_on_stdio_ends_with_whichever_process_goes() {
+    let Bridge { desk, agent, .. } = &mut Bridge::new(Route::Embedded, &["shell"]);
+    let mut client = desk.mcp(agent);
+    let begin = |client: &mut Mcp| {
+        let tree = Tree::new();
+        let run = json!({"name": tool_name("shell.run"), "arguments": {"argv": tree.argv()}});
+        let id = client.begin("tools/call", run);
+        tree.wait_until_grown();
+        (tree, id)
+    };
+    for (crashes, code) in [
+        (false, "DESKTOP_TOOL_CANCELLED"),
+        (true, "DESKTOP_TOOL_INTERRUPTED"),
+    ] {
+        let (tree, id) = begin(&mut client);
+        match crashes {
+            true => desk.process.kill(),
+            false => desk.process.stop(),
+        }
+        failed(
+            &client.receive(|message| message["id"] == id)["result"],
+            code,
+        );
+        tree.assert_gone_within_two_seconds();
+        desk.restart();
+    }
+    let (tree, _) = begin(&mut client);
+    client.process.kill();
+    tree.assert_gone_within_two_seconds();
 }
 
 #[test]

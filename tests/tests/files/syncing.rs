@@ -1,23 +1,55 @@
 //! What a power cut would leave, read from the order of the system calls.
 
-use std::fs;
+use std::{fs, path::PathBuf};
 
 use deskhand_tests::{Desk, Machine, eventually_some, json};
 
 use crate::worker;
 
-#[test]
-fn the_record_and_both_contents_are_on_the_disk_before_a_file_is_replaced() {
+/// A desktop, and the file that its system calls are logged in.
+fn traced() -> (Desk, PathBuf) {
     let machine = Machine::new();
     let log = machine.root().join("logs/calls");
     let deskhand = machine.program("deskhand");
     let script = format!(
-        "#!/bin/sh\nexec strace -D -f -y -z --trace=fsync,fdatasync,/rename -o '{}' '{}' up\n",
+        "#!/bin/sh\nexec strace -D -f -y -z --trace=fsync,fdatasync,/rename,/mkdir,execve -o '{}' '{}' up\n",
         log.display(),
         deskhand.get_program().display()
     );
     machine.write_program(machine.root().join("bin/traced"), &script);
-    let desk = Desk::launch(machine, &["traced"]);
+    (Desk::launch(machine, &["traced"]), log)
+}
+
+#[test]
+fn the_record_is_on_the_disk_before_a_call_has_any_effect() {
+    let (desk, log) = traced();
+    let agent = desk.agent("ada", &["fs_read", "fs_write", "shell"]);
+    fs::write(desk.share(&agent, "work").join("edited"), "a").unwrap();
+    desk.cli(&["sandbox", &agent.id, "off"]);
+    let edits = json!([{"oldText": "a", "newText": "b"}]);
+    for (action, arguments, effect) in [
+        ("fs.make_dir", json!({"path": "made"}), "\"made\""),
+        (
+            "fs.edit_file",
+            json!({"path": "edited", "edits": edits}),
+            ".tmp>",
+        ),
+        ("shell.run", json!({"argv": ["true", "run"]}), "\"run\""),
+        ("shell.start", json!({"argv": ["true", "job"]}), "\"job\""),
+    ] {
+        let earlier = fs::read_to_string(&log).unwrap().len();
+        agent.ok(action, arguments);
+        let before = eventually_some("the effect is logged", || {
+            let calls = fs::read_to_string(&log).unwrap();
+            Some(calls[earlier..].split_once(effect)?.0.to_owned())
+        });
+        assert!(before.contains("/activity.db-wal>)"), "{action}: {before}");
+    }
+}
+
+#[test]
+fn the_record_and_both_contents_are_on_the_disk_before_a_file_is_replaced() {
+    let (desk, log) = traced();
     let (agent, work) = worker(&desk);
     // The journal's own first syncs are out of the way after this.
     agent.ok("fs.make_dir", json!({"path": "first"}));

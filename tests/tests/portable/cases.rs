@@ -106,6 +106,26 @@ fn files_are_read_and_changed_only_inside_the_shared_folder() {
 }
 
 #[test]
+fn a_session_on_stdio_carries_large_calls_and_outlives_the_desktop() {
+    let system = System::boot();
+    let mut desk = Desk::on(system.machine());
+    let agent = desk.agent("ada", &["fs_read", "fs_write"]);
+    let work = share(&system, &desk, &agent);
+    let mut client = desk.mcp(&agent);
+    let text = "say \"中\"\n".repeat(300_000);
+    client.call("fs.write_file", json!({"path": "large", "content": text}));
+    assert!(fs::read_to_string(work.join("large")).unwrap() == text);
+
+    desk.process.kill();
+    desk.restart();
+    let read = client.call(
+        "fs.read_file",
+        json!({"path": "large", "maxBytes": 4 << 20}),
+    );
+    assert!(read["content"][1]["text"] == format!("[content]\n{text}"));
+}
+
+#[test]
 fn a_watch_reports_a_file_made_by_another_program() {
     let system = System::boot();
     let desk = Desk::on(system.machine());

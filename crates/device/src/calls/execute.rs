@@ -7,7 +7,7 @@ use std::{
 };
 
 use deskhand_host::{Task, os};
-use deskhand_protocol::{ActionError, ActivityId, Effect, ErrorCode, Object};
+use deskhand_protocol::{ActionError, ActivityId, Effect, ErrorCode, Object, Output};
 use jiff::Timestamp;
 use tokio::time::timeout;
 
@@ -20,7 +20,7 @@ use crate::{
     approvals::{Question, Verdict},
     control::{Decision, Outcome},
     device::Device,
-    record::{Begun, Claim, Ending, NewEntry},
+    record::{Begun, Ending, NewEntry},
 };
 
 /// The most time set aside for the action itself when a call waits for approval.
@@ -49,11 +49,8 @@ pub fn execute(device: &Arc<Device>, permit: Permit) -> Answer {
         call: &flight.call,
         call_id: &flight.call_id,
     };
-    let claim = (!call.dry_run).then_some(Claim {
-        digest: &flight.digest,
-        durable: call.spec.effect != Effect::Reads,
-    });
-    let id = match device.record.begin(&entry, claim) {
+    let digest = (!call.dry_run).then_some(&flight.digest[..]);
+    let id = match device.record.begin(&entry, digest) {
         Ok(Begun::Now(id)) => id,
         Ok(Begun::Before(id)) => {
             flight.recorded_as(id);
@@ -67,6 +64,12 @@ pub fn execute(device: &Arc<Device>, permit: Permit) -> Answer {
         }
         Err(error) => return error.into(),
     };
+    let changes = !call.dry_run && call.spec.effect != Effect::Reads;
+    if changes {
+        device.record.begin_sync();
+    }
+    let to_sync = changes.then(|| Arc::clone(device));
+    let recorded = move || to_sync.map_or(Ok(()), |device| device.record.sync());
     flight.recorded_as(id);
     // Only now is it listed as running, and a view made on the record's notice may have come first.
     device.notify();
@@ -79,6 +82,7 @@ pub fn execute(device: &Arc<Device>, permit: Permit) -> Answer {
             call.scope.clone(),
             id,
             flight.stop.clone(),
+            recorded,
         ),
         decision: Decision::Granted,
         started: false,
@@ -89,9 +93,9 @@ pub fn execute(device: &Arc<Device>, permit: Permit) -> Answer {
     let outcome = outcome
         .map_err(|error| flight.explain(error))
         .map(|mut result| {
-            result.insert("activityId".into(), id.to_string().into());
+            result.set("activityId", id.to_string());
             if call.spec.untrusted && !call.dry_run {
-                result.insert("untrusted".into(), true.into());
+                result.set("untrusted", true);
             }
             result
         });
@@ -115,10 +119,10 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    fn perform(&mut self) -> Result<Object, ActionError> {
+    fn perform(&mut self) -> Result<Output, ActionError> {
         self.task.check_stop()?;
         if self.call.dry_run {
-            return self.dry_run();
+            return self.dry_run().map(Output::from);
         }
         if self.call.asks {
             self.obtain_approval()?;
@@ -217,12 +221,15 @@ impl Run<'_> {
     }
 
     fn ending<'e>(&self, error: Option<&'e ActionError>, took: Duration) -> Ending<'e> {
-        use ErrorCode::{ApprovalRequired, Cancelled, RateLimited, RootDenied, Timeout};
+        use ErrorCode::{
+            ApprovalRequired, Cancelled, RateLimited, RecordFailed, RootDenied, Timeout,
+        };
         let outcome = match error.map(|error| error.code) {
             None => Outcome::Done,
             Some(_) if !self.started => Outcome::Refused,
             // Actions give these only before they change anything.
-            Some(RootDenied | ApprovalRequired | RateLimited) => Outcome::Refused,
+            Some(RootDenied | ApprovalRequired | RateLimited | RecordFailed) => Outcome::Refused,
+            Some(Timeout | Cancelled) if !self.task.may_have_changed() => Outcome::Refused,
             Some(Timeout | Cancelled) => Outcome::Stopped,
             Some(_) => Outcome::Failed,
         };
@@ -271,14 +278,14 @@ pub fn replay(device: &Device, id: ActivityId) -> Answer {
 }
 
 /// How a call ended, from the record alone.
-pub fn status_of(device: &Device, id: ActivityId) -> Result<Object, ActionError> {
+pub fn status_of(device: &Device, id: ActivityId) -> Result<Output, ActionError> {
     let entry = device.record.first_call(id)?;
     match (entry.outcome, entry.error_code) {
         (Outcome::Done, _) => Ok(Object::from_iter([
             ("activityId".into(), id.to_string().into()),
             ("repeated".into(), true.into()),
             ("note".into(), "This call already succeeded and did not run again. Its result is no longer held.".into()),
-        ])),
+        ]).into()),
         (_, Some(code)) => Err(code.because(format!("This call was made before, and did not run again. {}", code.meaning()))),
         (_, None) => Err(ErrorCode::Interrupted.because(
             "Deskhand ended while this call ran, so it may have partly happened. It did not run again. Check the state before repeating it under a new id.",

@@ -1,18 +1,15 @@
 //! Outcomes kept for a while, in case their call is repeated.
 
-use std::{
-    collections::VecDeque,
-    io::{self, Write},
-    time::Duration,
-};
+use std::{collections::VecDeque, time::Duration};
 
 use deskhand_host::os;
-use deskhand_protocol::{ActionError, ActivityId, Object};
+use deskhand_protocol::{ActionError, ActivityId, Output};
+use deskhand_relay::json;
 use parking_lot::Mutex;
 
 use crate::settings::{AgentKey, LOCAL};
 
-type Outcome = Result<Object, ActionError>;
+type Outcome = Result<Output, ActionError>;
 
 const HOLD_FOR: Duration = Duration::from_secs(120);
 const MOST_RESULTS: usize = 2_048;
@@ -94,18 +91,23 @@ impl Shelf {
     }
 
     fn put(&self, id: ActivityId, outcome: &Outcome) {
-        let mut copy = Bounded {
-            bytes: Vec::with_capacity(8 << 10),
-            room: self.bytes_each,
-        };
-        if serde_json::to_writer(&mut copy, outcome).is_err() {
+        let is_too_large = |bytes| bytes > self.bytes_each;
+        // Most large results show it before they are written out.
+        if outcome
+            .as_ref()
+            .is_ok_and(|it| is_too_large(it.least_bytes()))
+        {
+            return;
+        }
+        let json = json::text(outcome);
+        if is_too_large(json.len()) {
             return;
         }
         let held = Held {
             id,
             since: os::now(),
             // The buffer has room to spare, which the limit does not count.
-            json: copy.bytes.to_vec(),
+            json: json.as_bytes().to_vec(),
         };
         let mut queue = self.queue.lock();
         queue.bytes += held.json.len();
@@ -119,24 +121,5 @@ impl Shelf {
         let queue = self.queue.lock();
         let held = queue.results.iter().rev().find(|held| held.id == id)?;
         serde_json::from_slice(&held.json).ok()
-    }
-}
-
-/// A buffer that fails instead of growing past `room`.
-struct Bounded {
-    bytes: Vec<u8>,
-    room: usize,
-}
-
-impl Write for Bounded {
-    fn write(&mut self, more: &[u8]) -> io::Result<usize> {
-        if self.bytes.len() + more.len() > self.room {
-            return Err(io::ErrorKind::FileTooLarge.into());
-        }
-        self.bytes.write(more)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }

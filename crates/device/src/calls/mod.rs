@@ -11,7 +11,7 @@ use std::{sync::Arc, time::Duration};
 
 use deskhand_host::{Task, os};
 use deskhand_protocol::{
-    ActionError, ActivityId, CallId, ErrorCode, Object, bridge as tools, catalog, frames::Call,
+    ActionError, ActivityId, CallId, ErrorCode, Output, bridge as tools, catalog, frames::Call,
 };
 use futures_util::{FutureExt, future::BoxFuture};
 use jiff::Timestamp;
@@ -32,7 +32,7 @@ const STOP_GRACE: Duration = Duration::from_secs(2);
 
 pub struct Answer {
     pub activity: Option<ActivityId>,
-    pub outcome: Result<Object, ActionError>,
+    pub outcome: Result<Output, ActionError>,
 }
 
 impl From<ActionError> for Answer {
@@ -55,7 +55,7 @@ pub fn start(device: &Arc<Device>, relay: &str, call: Call) -> BoxFuture<'static
                 .await;
             Answer {
                 activity: None,
-                outcome,
+                outcome: outcome.map(Output::from),
             }
         }
         .boxed();

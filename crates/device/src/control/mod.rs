@@ -14,6 +14,6 @@ pub(crate) use activity::apply_retention;
 pub(crate) use dispatch::carry_out;
 pub(crate) use render::render;
 pub use request::*;
-pub use socket::send;
 pub(crate) use socket::serve;
+pub use socket::{open_session, send};
 pub use view::*;

@@ -1,4 +1,5 @@
-//! The private local socket: one JSON `Request` line in, one reply line out.
+//! The private local socket: one JSON `Request` line in, one reply line out. Or else
+//! `deskhand mcp` greets it with an agent's token, and it becomes that agent's session.
 
 use std::{
     io::{self, BufRead, Write},
@@ -6,12 +7,14 @@ use std::{
 };
 
 use deskhand_host::os::{self, ControlListener};
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use deskhand_relay::LocalStream;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
 use super::{ControlError, ControlErrorKind, Reply, Request};
 use crate::{Home, Runtime};
 
 const MAX_REQUEST_BYTES: u64 = 1 << 20;
+const SESSION: &str = "session ";
 
 pub async fn serve(listener: ControlListener, runtime: Runtime) {
     loop {
@@ -23,14 +26,16 @@ pub async fn serve(listener: ControlListener, runtime: Runtime) {
     }
 }
 
-async fn answer(
-    mut stream: impl AsyncRead + AsyncWrite + Unpin,
-    runtime: Runtime,
-) -> io::Result<()> {
+async fn answer(mut stream: impl LocalStream, runtime: Runtime) -> io::Result<()> {
     let mut line = Vec::new();
     BufReader::new((&mut stream).take(MAX_REQUEST_BYTES))
         .read_until(b'\n', &mut line)
         .await?;
+    if let Some(token) = line.strip_prefix(SESSION.as_bytes()) {
+        let token: String = serde_json::from_slice(token)?;
+        runtime.embedded().serve_session(&token, stream).await;
+        return Ok(());
+    }
     let reply = match serde_json::from_slice(&line) {
         Ok(request) => runtime.request(request).await,
         Err(error) => Err(mismatch(&error)),
@@ -45,6 +50,16 @@ fn mismatch(error: &serde_json::Error) -> ControlError {
     ControlErrorKind::Invalid.because(format!(
         "The running Deskhand and this command do not understand each other ({error}). If you have just updated, restart Deskhand."
     ))
+}
+
+/// Nothing more may be sent until the relay has spoken.
+pub async fn open_session(home: Home, token: String) -> io::Result<Box<dyn LocalStream>> {
+    // Connecting can wait on a desktop that hangs.
+    let connect = move || os::connect_control_polled(home.path());
+    let mut stream = tokio::task::spawn_blocking(connect).await??;
+    let greeting = format!("{SESSION}{}\n", serde_json::json!(token));
+    stream.write_all(greeting.as_bytes()).await?;
+    Ok(Box::new(stream))
 }
 
 /// Sends one request to the runtime of this home, and waits for its reply.

@@ -7,12 +7,14 @@ mod set_aside;
 
 use std::{
     collections::HashMap,
+    error::Error,
+    fmt::Display,
     path::{Path, PathBuf},
     sync::atomic::{AtomicU32, Ordering},
     time::Duration,
 };
 
-use deskhand_host::{Notes, os};
+use deskhand_host::{Notes, database::Database, os};
 use deskhand_protocol::{ActionError, ActivityId, CallId, ErrorCode, Fact};
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -34,21 +36,18 @@ const MAX_REFUSALS_PER_MINUTE: u32 = 1_000;
 
 pub struct Record {
     path: PathBuf,
-    writer: Mutex<Writer>,
+    writer: Mutex<Database>,
     status: Mutex<Status>,
     revision: AtomicU32,
     changed: watch::Sender<()>,
-}
-
-struct Writer {
-    db: Connection,
-    syncing: bool,
 }
 
 #[derive(Default)]
 struct Status {
     /// Why the latest write failed.
     failure: Option<String>,
+    /// Why the latest sync did. Writes can go on succeeding meanwhile.
+    sync_failure: Option<String>,
     last_calls: HashMap<String, Timestamp>,
     set_asides: u32,
     refusal_minute: u64,
@@ -58,13 +57,6 @@ struct Status {
 pub struct NewEntry<'a> {
     pub call: &'a CallSummary,
     pub call_id: &'a CallId,
-}
-
-/// Uses up a call id.
-pub struct Claim<'a> {
-    pub digest: &'a [u8],
-    /// On disk before `begin` returns, so that not even a power cut lets the call run twice.
-    pub durable: bool,
 }
 
 pub enum Begun {
@@ -89,16 +81,14 @@ fn word(value: impl Serialize) -> Option<String> {
 }
 
 impl Record {
-    pub fn open(
-        path: &Path,
-        changed: watch::Sender<()>,
-    ) -> Result<Self, rusqlite_migration::Error> {
+    pub fn open(path: &Path, changed: watch::Sender<()>) -> Result<Self, Box<dyn Error>> {
         let mut db = Connection::open(path)?;
+        // Each call writes six pages, so they are small.
         // Without `fullfsync`, a sync on macOS leaves the data in the drive's cache.
         db.execute_batch(
-            "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
-             PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; PRAGMA cache_size = -1024;
-             PRAGMA journal_size_limit = 8388608;",
+            "PRAGMA page_size = 2048; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;
+             PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
+             PRAGMA cache_size = -1024; PRAGMA journal_size_limit = 8388608;",
         )?;
         Migrations::from_slice(&[M::up(include_str!("schema.sql"))]).to_latest(&mut db)?;
         let record = Self {
@@ -107,12 +97,12 @@ impl Record {
                 last_calls: query::last_calls(&db)?,
                 ..Status::default()
             }),
-            writer: Mutex::new(Writer { db, syncing: false }),
+            writer: Mutex::new(Database::new(db, path)?),
             revision: AtomicU32::new(0),
             changed,
         };
         // Entries left open were cut short. On a full disk they stay open, and read as interrupted.
-        let _ = record.write(false, |db| {
+        let _ = record.write(|db| {
             db.execute(
                 "UPDATE activity SET outcome = iif(outcome = 'waiting', 'refused', 'interrupted'),
                                      digest = iif(outcome = 'waiting', NULL, digest)
@@ -123,32 +113,33 @@ impl Record {
         Ok(record)
     }
 
+    /// The change survives a crash of Deskhand. To survive a power cut it must be synced too.
     fn write<T>(
         &self,
-        durable: bool,
         change: impl FnOnce(&Connection) -> rusqlite::Result<T>,
     ) -> Result<T, ActionError> {
-        let written = {
-            let mut writer = self.writer.lock();
-            writer
-                .set_syncing(durable)
-                .and_then(|()| change(&writer.db))
-        };
+        let written = change(&self.writer.lock());
         self.status.lock().failure = written.as_ref().err().map(ToString::to_string);
         self.revision.fetch_add(1, Ordering::Relaxed);
         self.changed.send_replace(());
-        written.map_err(|error| {
-            ErrorCode::RecordFailed.because(format!(
-                "Deskhand cannot write its activity record ({error}), so nothing ran. Ask the user to check this computer's disk."
-            ))
-        })
+        written.map_err(unwritable)
     }
 
-    /// Records a call before it runs.
-    pub fn begin(&self, entry: &NewEntry, claim: Option<Claim>) -> Result<Begun, ActionError> {
+    /// Leaves [`sync`](Self::sync) less to wait for.
+    pub fn begin_sync(&self) {
+        self.writer.lock().begin_sync();
+    }
+
+    pub fn sync(&self) -> Result<(), ActionError> {
+        let synced = self.writer.lock().sync();
+        self.status.lock().sync_failure = synced.as_ref().err().map(ToString::to_string);
+        synced.map_err(unwritable)
+    }
+
+    /// Records a call before it runs. With the `digest` of its arguments, that uses up its id.
+    pub fn begin(&self, entry: &NewEntry, digest: Option<&[u8]>) -> Result<Begun, ActionError> {
         self.saw_call(&entry.call.agent_key);
-        let digest = claim.as_ref().map(|claim| claim.digest);
-        self.write(claim.is_some_and(|claim| claim.durable), |db| {
+        self.write(|db| {
             let earlier = db
                 .prepare_cached(
                     "SELECT id, digest = ?3 FROM activity
@@ -172,8 +163,7 @@ impl Record {
             return None;
         }
         self.saw_call(&entry.call.agent_key);
-        self.write(false, |db| insert(db, entry, None, Some(error)))
-            .ok()
+        self.write(|db| insert(db, entry, None, Some(error))).ok()
     }
 
     /// Notes that a call now waits for approval, or runs after one.
@@ -183,11 +173,15 @@ impl Record {
         outcome: Outcome,
         decision: Decision,
     ) -> Result<(), ActionError> {
-        self.write(outcome == Outcome::Running, |db| {
+        self.write(|db| {
             db.prepare_cached("UPDATE activity SET outcome = ?2, decision = ?3 WHERE id = ?1")?
                 .execute(params![id.0, word(outcome), word(decision)])
                 .map(drop)
-        })
+        })?;
+        match outcome {
+            Outcome::Running => self.sync(),
+            _ => Ok(()),
+        }
     }
 
     /// A call that was refused gives its id back. If this fails, the entry reads as interrupted.
@@ -199,7 +193,7 @@ impl Record {
                 ..Fact::new(&fact.label, clipped(&fact.value, MAX_TEXT_BYTES))
             })
             .collect();
-        let _ = self.write(false, |db| {
+        let _ = self.write(|db| {
             db.prepare_cached(
                 "UPDATE activity SET outcome = ?2, decision = ?3, error_code = ?4, error_message = ?5,
                      duration_ms = ?6, facts = ?7, diff = ?8, digest = iif(?2 = 'refused', NULL, digest)
@@ -223,7 +217,7 @@ impl Record {
 
     pub fn mark_undone(&self, ids: &[ActivityId]) {
         let ids: Vec<_> = ids.iter().map(|id| id.0).collect();
-        let _ = self.write(false, |db| {
+        let _ = self.write(|db| {
             db.execute(
                 "UPDATE activity SET undone = 1 WHERE id IN (SELECT value FROM json_each(?1))",
                 [serde_json::json!(ids).to_string()],
@@ -241,7 +235,8 @@ impl Record {
     }
 
     pub fn failure(&self) -> Option<String> {
-        self.status.lock().failure.clone()
+        let status = self.status.lock();
+        status.failure.clone().or(status.sync_failure.clone())
     }
 
     pub fn revision(&self) -> u32 {
@@ -251,17 +246,6 @@ impl Record {
     /// Returns once no write is stuck.
     pub fn wait_until_responsive(&self) {
         drop(self.writer.lock());
-    }
-}
-
-impl Writer {
-    fn set_syncing(&mut self, syncing: bool) -> rusqlite::Result<()> {
-        if self.syncing != syncing {
-            self.db
-                .pragma_update(None, "synchronous", if syncing { "FULL" } else { "NORMAL" })?;
-            self.syncing = syncing;
-        }
-        Ok(())
     }
 }
 
@@ -276,6 +260,12 @@ impl Status {
         *count = count.saturating_add(1);
         *count <= MAX_REFUSALS_PER_MINUTE
     }
+}
+
+fn unwritable(error: impl Display) -> ActionError {
+    ErrorCode::RecordFailed.because(format!(
+        "Deskhand cannot write its activity record ({error}), so nothing ran. Ask the user to check this computer's disk."
+    ))
 }
 
 /// A complaint about an argument may quote it, and it could be typed text or a password.

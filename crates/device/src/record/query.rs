@@ -231,7 +231,7 @@ impl Record {
 
     /// Indexed look-ups for an agent's own calls. They see cleared entries too.
     fn look_up(&self, condition: &str, values: impl Params) -> Result<Vec<Entry>, ActionError> {
-        let db = &self.writer.lock().db;
+        let db = &self.writer.lock();
         let found = db
             .prepare_cached(&format!("SELECT {COLUMNS} FROM activity WHERE {condition}"))
             .and_then(|mut statement| statement.query_map(values, entry)?.collect());

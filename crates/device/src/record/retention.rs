@@ -17,7 +17,7 @@ impl Record {
         let cutoff = cutoff.as_millisecond();
         let ids_free_before = (Timestamp::now() - IDS_KEPT_FOR).as_millisecond();
         // Ids grow with time, so the search for the first entry to keep ends early.
-        let (first, end, newest): (i64, i64, i64) = self.write(false, |db| {
+        let (first, end, newest): (i64, i64, i64) = self.write(|db| {
             db.query_row(
                 "SELECT coalesce((SELECT min(id) FROM activity), 0),
                         coalesce((SELECT id FROM activity WHERE at >= ?1 AND NOT cleared ORDER BY id LIMIT 1), newest + 1),
@@ -32,7 +32,7 @@ impl Record {
         }
         for from in (first..end).step_by(BATCH as usize) {
             let to = (from + BATCH).min(end);
-            self.write(false, |db| {
+            self.write(|db| {
                 // The newest row always stays, so that no activity id is ever given out twice.
                 db.execute(
                     "DELETE FROM activity WHERE id >= ?1 AND id < ?2 AND id < ?3 AND (at < ?4 OR digest IS NULL)
@@ -48,7 +48,7 @@ impl Record {
             })?;
         }
         // The log still holds the old pages. A blocked checkpoint is no error: its row says so.
-        self.write(false, |db| {
+        self.write(|db| {
             db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| {
                 row.get::<_, bool>(0).map(|blocked| !blocked)
             })

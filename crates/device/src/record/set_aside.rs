@@ -52,7 +52,7 @@ impl Record {
             Err(why) => Fact::new("Still in place", format!("{}: {why}", one.path)),
         });
         self.status.lock().set_asides += 1;
-        let _ = self.write(true, |db| {
+        let _ = self.write(|db| {
             db.execute(
                 "INSERT INTO activity (at, agent_key, agent, call_id, action, capability, subject,
                                        decision, outcome, error_code, error_message, facts)
@@ -68,5 +68,6 @@ impl Record {
                 ],
             )
         });
+        let _ = self.sync();
     }
 }

@@ -1,3 +1,5 @@
+use std::{io, mem};
+
 use deskhand_protocol::{
     ActionError, Concern, ConcernKind, Containment, Done, ErrorCode, Fact, Preview,
     actions::shell::{
@@ -16,7 +18,7 @@ use super::{
     process::{self, Ending, Process, Streams},
     sandbox::Sandbox,
 };
-use crate::{Perform, Task};
+use crate::{Bulk, Perform, Task};
 
 /// A file that is deleted just as the sandbox mounts it stops the sandbox, before anything runs.
 const SANDBOX_RETRIES: usize = 2;
@@ -35,13 +37,19 @@ fn plan_run<'a>(run: &'a Run, task: &Task) -> Result<Plan<'a>, ActionError> {
 }
 
 impl Perform for Run {
+    const PLANS_AHEAD: bool = true;
+
     fn preview(&self, task: &Task) -> Result<Preview, ActionError> {
         Ok(plan_run(self, task)?.preview(self.stdin.as_deref()))
     }
 
     fn perform(&self, task: &Task) -> Result<Finished, ActionError> {
+        // A sandbox's plan must be fresh when it starts.
+        if task.scope.containment != Containment::Off {
+            task.wait_for_record()?;
+        }
         let mut retries = 0;
-        let (sandbox, (ending, printed)) = loop {
+        let (plan, (ending, printed)) = loop {
             let turn = take_turn(task)?;
             let mut plan = plan_run(self, task)?;
             if retries == 0 {
@@ -53,19 +61,20 @@ impl Perform for Run {
             let process = plan.start(task, turn)?;
             let outcome = see_out(self, process, plan.sandbox.as_ref(), task);
             if !matches!(outcome.0, Ending::NeverRan) || retries == SANDBOX_RETRIES {
-                break (plan.sandbox, outcome);
+                break (plan, outcome);
             }
             retries += 1;
         };
 
-        let lookout = sandbox.as_ref().and_then(|it| it.lookout.as_ref());
+        let sandbox = plan.sandbox.as_ref();
+        let lookout = sandbox.and_then(|it| it.lookout.as_ref());
         let news = lookout.and_then(|it| it.news());
         let mut error = match ending {
             Ending::Exited(exit) => {
                 note_exit(task, &exit);
                 let sandbox = sandbox.filter(|_| exit.exit_code != 0);
                 let hint = sandbox.and_then(|sandbox| {
-                    hints::explain(&sandbox, &[&printed.stderr, &printed.stdout])
+                    hints::explain(sandbox, &[&printed.stderr, &printed.stdout])
                 });
                 return Ok(Finished {
                     exit,
@@ -78,6 +87,7 @@ impl Perform for Run {
                 None => Task::stopped(),
             },
             Ending::NeverRan => ErrorCode::Failed.because(hints::never_ran(&printed.stderr)),
+            Ending::NotStarted(cause) => return Err(plan.cannot_start(&io::Error::other(cause))),
             Ending::Lost => ErrorCode::Failed.because(hints::LOST),
         };
         if let Ok(Value::Object(mut details)) = serde_json::to_value(printed) {
@@ -85,6 +95,11 @@ impl Perform for Run {
             error.details = details.into();
         }
         Err(error)
+    }
+
+    fn take_bulk(finished: &mut Finished) -> Option<Bulk> {
+        let stdout = mem::take(&mut finished.printed.stdout);
+        Some(Bulk::Text("stdout", stdout))
     }
 }
 

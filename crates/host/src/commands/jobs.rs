@@ -287,7 +287,7 @@ impl Job {
                     .map(str::to_owned)
             }
             Ending::NeverRan => Some(hints::never_ran(&progress.log.last_words())),
-            Ending::Lost => Some(hints::LOST.to_owned()),
+            Ending::NotStarted(_) | Ending::Lost => Some(hints::LOST.to_owned()),
         }
     }
 

@@ -57,7 +57,7 @@ impl HeadAndTail {
         kept.extend(self.tail);
         if self.length <= limit as u64 {
             return (
-                String::from_utf8(kept).unwrap_or_else(|e| text(e.as_bytes())),
+                crate::text::from_utf8(kept).unwrap_or_else(|bytes| text(&bytes)),
                 0,
             );
         }

@@ -129,7 +129,7 @@ impl<'a> Plan<'a> {
 
     /// Where this succeeds, the sandbox's lookout must be kept until the tree has ended.
     pub fn start(&mut self, task: &Task, turn: impl Sized) -> Result<Process, ActionError> {
-        task.check_stop()?;
+        task.wait_for_record()?;
         let confinement = self.sandbox.as_mut().map(|it| it.prepare(task)).transpose();
         drop(turn);
         let launch = Launch {
@@ -161,7 +161,7 @@ impl<'a> Plan<'a> {
         spawned.map_err(|error| self.cannot_start(&error))
     }
 
-    fn cannot_start(&self, error: &io::Error) -> ActionError {
+    pub fn cannot_start(&self, error: &io::Error) -> ActionError {
         let code = match error.kind() {
             io::ErrorKind::InvalidInput => ErrorCode::InvalidArguments,
             _ => ErrorCode::Failed,

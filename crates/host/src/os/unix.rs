@@ -15,7 +15,7 @@ use rustix::{
 };
 use tokio::{
     io::{AsyncRead, AsyncWrite},
-    net::UnixListener,
+    net::{UnixListener, UnixStream},
     signal::unix::{SignalKind, signal},
 };
 
@@ -91,8 +91,23 @@ impl ControlListener {
         if stream.peer_cred()?.uid() != rustix::process::geteuid().as_raw() {
             return Err(io::ErrorKind::PermissionDenied.into());
         }
-        Ok(stream)
+        Ok(widened(stream))
     }
+}
+
+/// Each time a socket fills up, both ends wait for each other.
+fn widened(socket: UnixStream) -> UnixStream {
+    let _ = rustix::net::sockopt::set_socket_send_buffer_size(&socket, 1 << 20);
+    socket
+}
+
+/// For a connection that lasts. Needs a Tokio runtime.
+pub fn connect_control_polled(
+    home: &Path,
+) -> io::Result<impl AsyncRead + AsyncWrite + Unpin + Send + use<>> {
+    let socket = with_socket_path(home, std::os::unix::net::UnixStream::connect)?;
+    socket.set_nonblocking(true)?;
+    UnixStream::from_std(socket).map(widened)
 }
 
 pub fn connect_control(home: &Path) -> io::Result<impl Read + Write + use<>> {

@@ -3,7 +3,7 @@ mod account;
 use std::{
     fs::{self, File, OpenOptions},
     io::{self, Read, Write},
-    os::windows::fs::OpenOptionsExt,
+    os::windows::{fs::OpenOptionsExt, io::IntoRawHandle},
     path::Path,
     sync::LazyLock,
     thread,
@@ -13,10 +13,15 @@ use std::{
 use interprocess::os::windows::named_pipe::{
     PipeListenerOptions, pipe_mode::Bytes, tokio::PipeListener,
 };
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::windows::named_pipe::NamedPipeClient,
+};
+use windows_sys::Win32::Storage::FileSystem::FILE_FLAG_OVERLAPPED;
 
 /// Holds the pipe's name. Pipe names are shared by all users, so a fixed one could be taken first.
 const PIPE_NAME_FILE: &str = "control.pipe";
+const PIPE_BYTES: u32 = 64 << 10;
 const ERROR_PIPE_BUSY: i32 = 231;
 /// Lets the pipe's server learn who the client is, but not act as them.
 const SECURITY_IDENTIFICATION: u32 = 1 << 16;
@@ -70,6 +75,8 @@ impl ControlListener {
         let listener = PipeListenerOptions::new()
             .path(Path::new(&name))
             .security_descriptor(Some(owner_only))
+            .input_buffer_size_hint(PIPE_BYTES)
+            .output_buffer_size_hint(PIPE_BYTES)
             .create_tokio_duplex()?;
         fs::write(home.join(PIPE_NAME_FILE), name)?;
         Ok(Self(listener))
@@ -81,7 +88,21 @@ impl ControlListener {
 }
 
 pub fn connect_control(home: &Path) -> io::Result<impl Read + Write + use<>> {
-    let pipe = open_pipe(&fs::read_to_string(home.join(PIPE_NAME_FILE))?)?;
+    open_own_pipe(home, 0)
+}
+
+/// For a connection that lasts. Needs a Tokio runtime.
+#[allow(unsafe_code)]
+pub fn connect_control_polled(
+    home: &Path,
+) -> io::Result<impl AsyncRead + AsyncWrite + Unpin + Send + use<>> {
+    let pipe = open_own_pipe(home, FILE_FLAG_OVERLAPPED)?;
+    // SAFETY: it is an overlapped pipe, and nothing else owns it.
+    unsafe { NamedPipeClient::from_raw_handle(pipe.into_raw_handle()) }
+}
+
+fn open_own_pipe(home: &Path, flags: u32) -> io::Result<File> {
+    let pipe = open_pipe(&fs::read_to_string(home.join(PIPE_NAME_FILE))?, flags)?;
     // Anyone can list pipes, and take the name once the runtime has ended.
     if account::owner(&pipe)? != account::user()? {
         return Err(io::ErrorKind::ConnectionRefused.into());
@@ -89,11 +110,12 @@ pub fn connect_control(home: &Path) -> io::Result<impl Read + Write + use<>> {
     Ok(pipe)
 }
 
-fn open_pipe(name: &str) -> io::Result<File> {
+fn open_pipe(name: &str, flags: u32) -> io::Result<File> {
     let mut options = OpenOptions::new();
     options
         .read(true)
         .write(true)
+        .custom_flags(flags)
         .security_qos_flags(SECURITY_IDENTIFICATION);
     // A pipe is busy between one client connecting and the server making the next instance.
     for _ in 0..200 {

@@ -111,12 +111,17 @@ impl Bench {
     }
 
     pub fn task(&self) -> Task {
+        self.task_recorded(Ok(()))
+    }
+
+    pub fn task_recorded(&self, recorded: Result<(), ActionError>) -> Task {
         let activity = ActivityId(self.activities.fetch_add(1, Ordering::Relaxed));
         Task::new(
             self.host.clone(),
             self.scope.clone(),
             activity,
             CancellationToken::new(),
+            || recorded,
         )
     }
 
@@ -168,8 +173,8 @@ impl Bench {
 /// The result, with the `activityId` that the device would add.
 pub fn perform(task: &Task, action: &str, arguments: Value) -> Result<Value, ActionError> {
     let mut result = parse(action, &arguments)?.perform(task)?;
-    result.insert("activityId".into(), task.activity.to_string().into());
-    Ok(result.into())
+    result.set("activityId", task.activity.to_string());
+    Ok(serde_json::to_value(result).unwrap())
 }
 
 fn parse(action: &str, arguments: &Value) -> Result<Box<dyn Prepared>, ActionError> {

@@ -207,3 +207,24 @@ fn an_agent_that_may_only_write_learns_nothing_of_the_content() {
         "{told}"
     );
 }
+
+#[test]
+fn nothing_changes_where_the_record_cannot_be_synced() {
+    let bench = Bench::new();
+    bench.write("a", "old");
+    let before = snapshot(&bench.shared);
+    for (action, arguments) in [
+        ("fs.write_file", json!({"path": "new/b", "content": "new"})),
+        (
+            "fs.write_file",
+            json!({"path": "a", "content": "new", "append": true}),
+        ),
+        ("fs.edit_file", edit("a", "old", "new")),
+        ("fs.move", one_move("a", "b")),
+    ] {
+        let task = bench.task_recorded(Err(RecordFailed.because("the disk failed")));
+        let outcome = perform(&task, action, arguments);
+        assert_eq!(outcome.map_err(|error| error.code), Err(RecordFailed));
+        assert_eq!(snapshot(&bench.shared), before);
+    }
+}

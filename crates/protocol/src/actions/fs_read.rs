@@ -131,7 +131,7 @@ pub enum Kind {
     Other,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Entry {
     /// Relative to the folder listed.
     pub name: String,

@@ -34,6 +34,7 @@ fn standard_streams() -> (Input, Output) {
             fd::{AsFd, BorrowedFd},
             unix::net::UnixStream,
         };
+        widen(std::io::stdout().as_fd());
         let as_socket = |fd: BorrowedFd| {
             let socket = UnixStream::from(fd.try_clone_to_owned().ok()?);
             socket.local_addr().is_ok().then_some(socket)
@@ -52,6 +53,16 @@ fn standard_streams() -> (Input, Output) {
     }
     let (input, output) = rmcp::transport::io::stdio_pipes();
     (Box::new(input), Box::new(output))
+}
+
+/// Each time the stream fills up, we and the client wait for each other. Where it is of another
+/// kind, or the system refuses, it stays as it is.
+#[cfg(unix)]
+fn widen(output: std::os::fd::BorrowedFd) {
+    let _ = rustix::net::sockopt::set_socket_send_buffer_size(output, 1 << 20);
+    // Less, since all of a user's pipes share one allowance.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::pipe::fcntl_setpipe_size(output, 256 << 10);
 }
 
 pub struct Lines {

@@ -19,7 +19,7 @@ use crate::{
     },
     limits, routes, wire,
 };
-pub use stdio::mcp_stdio;
+pub use stdio::{Way, mcp_stdio};
 pub(crate) use transport::cause as innermost_cause;
 
 /// Each message is a whole sentence for the user.

@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    io,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
@@ -13,7 +14,7 @@ use deskhand_protocol::{
     ActionError, ErrorCode, RelayUrl,
     frames::{HEARTBEAT, SILENCE_LIMIT},
 };
-use futures_util::{Stream, stream};
+use futures_util::{Stream, future::BoxFuture, stream};
 use parking_lot::Mutex;
 use rmcp::{ServiceExt, service::ServerInitializeError};
 use tokio::{
@@ -24,7 +25,7 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{ClientError, lines::Lines, transport};
 use crate::{
-    Channel,
+    Channel, LocalStream,
     hub::{
         call::{CallRequest, explain},
         flight::lost,
@@ -38,17 +39,23 @@ use crate::{
 
 /// How long a tool list waits for a connection, since many clients never ask for it again.
 const LISTING_PATIENCE: Duration = Duration::from_secs(8);
+const NO_ANSWER: &str = "Deskhand does not answer.";
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(2);
 
+/// The way to an agent's relay.
+pub enum Way {
+    Url(RelayUrl),
+    /// Given the token, opens a stream to [`Relay::serve_session`](crate::Relay::serve_session).
+    Local(Box<dyn Fn(String) -> Opening + Send + Sync>),
+}
+
+type Opening = BoxFuture<'static, io::Result<Box<dyn LocalStream>>>;
+
 /// Serves MCP on stdio as the agent that `token` belongs to, until standard input ends.
-/// `locate` is asked before each attempt to connect, and gives None while the app is not running.
-pub async fn mcp_stdio(
-    locate: impl Fn() -> Option<RelayUrl> + Send + Sync + 'static,
-    token: String,
-) -> Result<(), ClientError> {
+pub async fn mcp_stdio(way: Way, token: String) -> Result<(), ClientError> {
     let remote = Arc::new(Remote {
-        locate: Arc::new(locate),
+        way,
         token,
         latest: tokio::sync::Mutex::default(),
         offered: watch::Sender::default(),
@@ -70,7 +77,7 @@ pub async fn mcp_stdio(
 }
 
 struct Remote {
-    locate: Arc<dyn Fn() -> Option<RelayUrl> + Send + Sync>,
+    way: Way,
     token: String,
     /// Locked while an attempt is under way.
     latest: tokio::sync::Mutex<Option<Attempt>>,
@@ -118,31 +125,34 @@ impl Remote {
         latest.insert(Attempt { ended, outcome }).outcome.clone()
     }
 
+    async fn open(&self) -> Result<Channel<Ask, Tell>, ActionError> {
+        match &self.way {
+            Way::Url(relay) => {
+                let chunk = match relay.is_loopback() {
+                    true => wire::LARGE_CHUNKS,
+                    false => wire::SMALL_CHUNKS,
+                };
+                let dialed = transport::dial(relay, routes::SESSION, &self.token, chunk).await;
+                dialed.map_err(ClientError::before_call)
+            }
+            Way::Local(open) => {
+                let opened = timeout(limits::GREETING, open(self.token.clone())).await;
+                let opened = opened.map_err(|_| absent(NO_ANSWER))?;
+                let stream =
+                    opened.map_err(|_| absent("Deskhand is not running on this computer."))?;
+                let (near, far) = Channel::pair(limits::OUTBOX, limits::INBOX);
+                tokio::spawn(wire::local::pump(stream, far));
+                Ok(near)
+            }
+        }
+    }
+
     async fn connect(&self) -> Result<Arc<Connection>, ActionError> {
-        let absent = |why: &str| {
-            ErrorCode::NotConnected.because(format!("{why} Ask the user to open Deskhand."))
-        };
-        let locate = self.locate.clone();
-        // It may wait on a desktop that hangs, which must not stop this process from answering.
-        let located = timeout(
-            limits::GREETING,
-            tokio::task::spawn_blocking(move || locate()),
-        )
-        .await;
-        let located = located.map_err(|_| absent("Deskhand does not answer."))?;
-        let relay = located
-            .ok()
-            .flatten()
-            .ok_or_else(|| absent("Deskhand is not running on this computer."))?;
-        let chunk = if relay.is_loopback() {
-            wire::LARGE_CHUNKS
-        } else {
-            wire::SMALL_CHUNKS
-        };
-        let dialed = transport::dial(&relay, routes::SESSION, &self.token, chunk).await;
-        let Channel { tx, mut rx } = dialed.map_err(ClientError::before_call)?;
-        let Ok(Some(Tell::Offer { actions })) = timeout(limits::GREETING, rx.recv()).await else {
-            return Err(absent("The relay does not answer."));
+        let Channel { tx, mut rx } = self.open().await?;
+        let actions = match timeout(limits::GREETING, rx.recv()).await {
+            Ok(Some(Tell::Offer { actions })) => actions,
+            Ok(Some(Tell::Refusal { error })) => return Err(error),
+            _ => return Err(absent(NO_ANSWER)),
         };
         offer(&self.offered, actions);
         let connection = Arc::new(Connection {
@@ -183,6 +193,10 @@ impl Remote {
     }
 }
 
+fn absent(why: &str) -> ActionError {
+    ErrorCode::NotConnected.because(format!("{why} Ask the user to open Deskhand."))
+}
+
 fn offer(offered: &watch::Sender<Vec<String>>, actions: Vec<String>) {
     if *offered.borrow() != actions {
         offered.send_replace(actions);
@@ -208,7 +222,7 @@ impl Connection {
                         }
                         Some(Tell::Offer { actions }) => offer(&offered, actions),
                         Some(Tell::Pong) => {}
-                        None => break,
+                        Some(Tell::Refusal { .. }) | None => break,
                     }
                 }
                 _ = heartbeat.tick() => {

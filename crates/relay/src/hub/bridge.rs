@@ -69,7 +69,7 @@ impl Hub {
                 reason: None,
             };
             asked.answer = match Flight::launch(&agent.owner, &asked.id, call) {
-                Ok(flight) => flight.outcome(self, pending()).await.outcome,
+                Ok(flight) => flight.outcome(self, pending()).await.outcome.map(|it| it.fields),
                 Err(error) => Err(error),
             }
             .map_err(|error| match error.code {

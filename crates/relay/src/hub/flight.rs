@@ -7,7 +7,7 @@ use std::{
 };
 
 use deskhand_protocol::{
-    ActionError, ActivityId, AgentId, CallId, DeviceId, ErrorCode, Object,
+    ActionError, ActivityId, AgentId, CallId, DeviceId, ErrorCode, Output,
     frames::{Call, KillCause, RelayFrame},
 };
 use tokio::{
@@ -28,7 +28,7 @@ static NEXT_TICKET: std::sync::LazyLock<AtomicU64> =
 
 pub struct Answer {
     pub activity_id: Option<ActivityId>,
-    pub outcome: Result<Object, ActionError>,
+    pub outcome: Result<Output, ActionError>,
 }
 
 impl From<ActionError> for Answer {

@@ -218,7 +218,7 @@ impl<B: Backend> ServerHandler for Server<B> {
     ) -> Result<CallToolResponse, ErrorData> {
         let shown = match resolve(&request.name, request.arguments.unwrap_or_default()) {
             Ok(Resolved::Call(call)) => self.0.call(call, context.ct).await,
-            Ok(Resolved::Description(description)) => Shown::from(Ok(description)),
+            Ok(Resolved::Description(description)) => Shown::from(Ok(description.into())),
             Err(error) => Shown::from(Err(explain(error, &CallId(secret::call_id())))),
         };
         Ok(CallToolResult::from(shown).into())

@@ -28,14 +28,14 @@ impl Frame for DeviceFrame {
     }
 
     /// A newer desktop's greeting and results are still answered, in whatever shape they come.
-    fn decode(text: String) -> serde_json::Result<Self> {
+    fn decode(text: &str) -> serde_json::Result<Self> {
         #[derive(Deserialize)]
         #[serde(tag = "type", rename_all = "snake_case")]
         enum Outline {
             Hello { protocol: u32 },
             Result { ticket: u64 },
         }
-        serde_json::from_str(&text).or_else(|error| match serde_json::from_str(&text) {
+        serde_json::from_str(text).or_else(|error| match serde_json::from_str(text) {
             Ok(Outline::Hello { protocol }) if protocol != PROTOCOL_VERSION => Ok(Self::Hello {
                 protocol,
                 version: String::new(),

@@ -5,6 +5,7 @@
 //! no buffer between the two ends, in a kernel or a proxy, can fill up with them.
 
 mod device;
+pub mod local;
 #[cfg(test)]
 mod tests;
 
@@ -40,7 +41,7 @@ pub const LINGER: Duration = Duration::from_secs(2);
 
 /// A chunk size that keeps a slow uplink responsive.
 pub const SMALL_CHUNKS: usize = 32 << 10;
-/// A chunk size for peers on one computer, where the cost is in system calls.
+/// A chunk size for a fast link, where the cost is in system calls.
 pub const LARGE_CHUNKS: usize = 512 << 10;
 
 /// Names a call, so that its kill can find it while it is still being sent.
@@ -60,12 +61,19 @@ pub enum Order {
 pub trait Frame: Serialize + DeserializeOwned + Send + 'static {
     fn order(&self) -> Order;
 
-    fn encode(&self) -> String {
-        json::text(self)
+    /// Text that follows its JSON as it is.
+    fn tail(&self) -> Vec<&str> {
+        Vec::new()
     }
 
-    fn decode(text: String) -> serde_json::Result<Self> {
-        serde_json::from_str(&text)
+    fn encode(&self) -> String {
+        let mut text = json::text(self);
+        text.extend(self.tail());
+        text
+    }
+
+    fn decode(text: &str) -> serde_json::Result<Self> {
+        serde_json::from_str(text)
     }
 
     /// What to send in its place if it is past [`limits::FRAME_BYTES`].
@@ -79,11 +87,11 @@ impl<F: Frame> Frame for Box<F> {
         F::order(self)
     }
 
-    fn encode(&self) -> String {
-        F::encode(self)
+    fn tail(&self) -> Vec<&str> {
+        F::tail(self)
     }
 
-    fn decode(text: String) -> serde_json::Result<Self> {
+    fn decode(text: &str) -> serde_json::Result<Self> {
         F::decode(text).map(Box::new)
     }
 
@@ -120,16 +128,18 @@ where
         acks_owed: Semaphore::new(0),
     };
     let mut reading = std::pin::pin!(read(stream, &tx, &flow));
-    let abandoned = async {
-        tx.closed().await;
-        tokio::time::sleep(LINGER).await;
-    };
     tokio::select! {
         _ = &mut reading => {}
         // Closing with unread input resets the connection, which can discard our last frame.
         _ = write(sink, rx, &flow, chunk) => drop(timeout(LINGER, reading).await),
-        () = abandoned => {}
+        () = abandoned(&tx) => {}
     }
+}
+
+/// Nobody has listened for a while, and the peer still has not taken what is left to send.
+async fn abandoned<In>(deliver: &mpsc::Sender<In>) {
+    deliver.closed().await;
+    tokio::time::sleep(LINGER).await;
 }
 
 struct Flow {
@@ -148,17 +158,17 @@ async fn read<In: Frame>(
 ) -> tungstenite::Result<()> {
     let mut lanes: [Vec<u8>; LANES] = Default::default();
     while let Some(message) = stream.next().await {
-        let text = match message? {
-            Message::Text(text) => text.as_str().to_owned(),
+        let frame = match message? {
+            Message::Text(text) => In::decode(&text),
             Message::Binary(bytes) => match assemble(&mut lanes, &bytes, flow)? {
-                Some(whole) => String::from_utf8(whole).map_err(broken)?,
+                Some(whole) => In::decode(simdutf8::basic::from_utf8(&whole).map_err(broken)?),
                 None => continue,
             },
             Message::Close(_) => break,
             _ => continue,
         };
         // Once nobody listens, input is still read, for as long as the link lingers.
-        let _ = deliver.send(In::decode(text).map_err(broken)?).await;
+        let _ = deliver.send(frame.map_err(broken)?).await;
     }
     Ok(())
 }
@@ -271,7 +281,8 @@ async fn write<Out: Frame>(
             biased;
             Ok(owed) = flow.acks_owed.acquire() => {
                 owed.forget();
-                vec![Message::binary(vec![ACK, 0])]
+                let others = flow.acks_owed.forget_permits(WINDOW);
+                vec![Message::binary(vec![ACK, 0]); 1 + others]
             }
             // Chunks come first so that small frames cannot starve them. The window is what
             // keeps them from delaying small frames.

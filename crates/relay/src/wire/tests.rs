@@ -4,7 +4,7 @@ use deskhand_protocol::{
 };
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::json;
-use tokio::io::{DuplexStream, duplex};
+use tokio::io::{AsyncWriteExt, DuplexStream, duplex};
 use tokio_tungstenite::tungstenite::protocol::Role;
 
 use super::*;
@@ -31,11 +31,23 @@ async fn link() -> (DeviceChannel, Channel<RelayFrame, DeviceFrame>) {
     (pumped(client), pumped(server))
 }
 
+fn pumped_locally<Out: Frame, In: Frame>(stream: DuplexStream) -> Channel<Out, In> {
+    let (near, far) = Channel::pair(256, 256);
+    tokio::spawn(local::pump(stream, far));
+    near
+}
+
+/// Over a WebSocket, and over a local stream that takes a few bytes at a time.
+async fn both_links() -> [(DeviceChannel, Channel<RelayFrame, DeviceFrame>); 2] {
+    let (one, other) = duplex(1001);
+    [link().await, (pumped_locally(one), pumped_locally(other))]
+}
+
 fn result(ticket: u64, characters: usize) -> DeviceFrame {
     DeviceFrame::Result {
         ticket,
         activity_id: None,
-        outcome: Ok(object(json!({ "content": "中".repeat(characters) }))),
+        outcome: Ok(object(json!({ "content": "中".repeat(characters) })).into()),
     }
 }
 
@@ -62,25 +74,26 @@ fn kill(id: &str) -> RelayFrame {
 
 #[tokio::test]
 async fn frames_of_any_size_arrive_whole_and_once() {
-    let (device, mut relay) = link().await;
-    let mut random = StdRng::seed_from_u64(1);
-    let sizes: Vec<_> = (0..40)
-        .map(|_| random.random_range(0..SMALL_CHUNKS * 2))
-        .collect();
-    for (ticket, size) in (0..).zip(&sizes) {
-        device.tx.send(result(ticket, *size)).await.unwrap();
+    for (device, mut relay) in both_links().await {
+        let mut random = StdRng::seed_from_u64(1);
+        let sizes: Vec<_> = (0..40)
+            .map(|_| random.random_range(0..SMALL_CHUNKS * 2))
+            .collect();
+        for (ticket, size) in (0..).zip(&sizes) {
+            device.tx.send(result(ticket, *size)).await.unwrap();
+        }
+        drop(device);
+        let mut arrived = Vec::new();
+        while let Some(frame) = relay.rx.recv().await {
+            let DeviceFrame::Result { ticket, .. } = frame else {
+                panic!("not a result")
+            };
+            assert!(frame == result(ticket, sizes[ticket as usize]));
+            arrived.push(ticket);
+        }
+        arrived.sort_unstable();
+        assert_eq!(arrived, Vec::from_iter(0..40));
     }
-    drop(device);
-    let mut arrived = Vec::new();
-    while let Some(frame) = relay.rx.recv().await {
-        let DeviceFrame::Result { ticket, .. } = frame else {
-            panic!("not a result")
-        };
-        assert!(frame == result(ticket, sizes[ticket as usize]));
-        arrived.push(ticket);
-    }
-    arrived.sort_unstable();
-    assert_eq!(arrived, Vec::from_iter(0..40));
 }
 
 #[tokio::test]
@@ -133,20 +146,21 @@ async fn a_kill_withdraws_its_own_call_in_transit_and_overtakes_others() {
 
 #[tokio::test]
 async fn an_oversized_result_becomes_an_error_and_the_link_lives_on() {
-    let (device, mut relay) = link().await;
-    device
-        .tx
-        .send(result(7, limits::FRAME_BYTES / 3 + 1))
-        .await
-        .unwrap();
-    let expected = DeviceFrame::Result {
-        ticket: 7,
-        activity_id: None,
-        outcome: Err(too_large(limits::FRAME_BYTES)),
-    };
-    assert_eq!(relay.rx.recv().await, Some(expected));
-    device.tx.send(DeviceFrame::Ping).await.unwrap();
-    assert_eq!(relay.rx.recv().await, Some(DeviceFrame::Ping));
+    for (device, mut relay) in both_links().await {
+        device
+            .tx
+            .send(result(7, limits::FRAME_BYTES / 3 + 1))
+            .await
+            .unwrap();
+        let expected = DeviceFrame::Result {
+            ticket: 7,
+            activity_id: None,
+            outcome: Err(too_large(limits::FRAME_BYTES)),
+        };
+        assert_eq!(relay.rx.recv().await, Some(expected));
+        device.tx.send(DeviceFrame::Ping).await.unwrap();
+        assert_eq!(relay.rx.recv().await, Some(DeviceFrame::Ping));
+    }
 }
 
 #[tokio::test]
@@ -165,9 +179,25 @@ async fn malformed_input_ends_the_link() {
     }
 }
 
+#[tokio::test]
+async fn malformed_input_ends_a_local_link() {
+    let oversized = (limits::FRAME_BYTES as u32 + 1).to_be_bytes();
+    for bad in [
+        &oversized[..],
+        b"\0\0\0\x01{",
+        b"\0\0\0\x01\xff",
+        b"\0\0\0\0",
+    ] {
+        let (mut raw, server) = duplex(64);
+        let mut relay: Channel<RelayFrame, DeviceFrame> = pumped_locally(server);
+        raw.write_all(bad).await.unwrap();
+        assert_eq!(relay.rx.recv().await, None);
+    }
+}
+
 #[test]
 fn a_newer_desktop_is_understood_well_enough_to_be_answered() {
-    let decode = |frame: serde_json::Value| DeviceFrame::decode(frame.to_string()).unwrap();
+    let decode = |frame: serde_json::Value| DeviceFrame::decode(&frame.to_string()).unwrap();
     assert!(matches!(
         decode(json!({"type": "hello", "protocol": 2})),
         DeviceFrame::Hello { protocol: 2, .. }

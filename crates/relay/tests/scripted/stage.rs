@@ -157,7 +157,7 @@ impl Desktop {
         self.send(DeviceFrame::Result {
             ticket: call.ticket,
             activity_id: Some(ActivityId(5)),
-            outcome: outcome.map(object),
+            outcome: outcome.map(|result| object(result).into()),
         })
         .await;
     }

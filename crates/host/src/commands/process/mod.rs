@@ -62,6 +62,8 @@ pub enum Ending {
     Stopped(Exit),
     /// The sandbox gave up before the program ran, and printed why.
     NeverRan,
+    /// With the cause, where [`Spawner::spawn`] did not wait to learn it.
+    NotStarted(String),
     Lost,
 }
 

@@ -23,6 +23,8 @@ use crate::{
 };
 
 impl Perform for EditFile {
+    const PLANS_AHEAD: bool = true;
+
     fn perform(&self, task: &Task) -> Result<Edited, ActionError> {
         let place = Bounds::of(task).editable(&self.path)?;
         let _turn = task.host.files.locks.hold(task, [&*place.real])?;

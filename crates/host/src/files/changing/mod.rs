@@ -23,6 +23,7 @@ pub fn carry_out<T>(
     work: impl FnOnce() -> Result<T, ActionError>,
 ) -> Result<T, ActionError> {
     task.require_approval_of(&preview)?;
+    task.wait_for_record()?;
     let done = work()?;
     for fact in preview.facts {
         task.note(&fact.label, fact.value);

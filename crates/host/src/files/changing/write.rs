@@ -27,7 +27,13 @@ use crate::{
 };
 
 impl Perform for WriteFile {
+    const PLANS_AHEAD: bool = true;
+
     fn perform(&self, task: &Task) -> Result<Written, ActionError> {
+        // Undoing an append goes by the length that was planned, so no wait may come after that.
+        if self.append {
+            task.wait_for_record()?;
+        }
         let bounds = Bounds::of(task);
         let place = bounds.writable(&self.path)?;
         let path = &place.real;

@@ -1,4 +1,4 @@
-use std::{io, path::MAIN_SEPARATOR};
+use std::{io, mem, path::MAIN_SEPARATOR};
 
 use cap_std::fs::Metadata;
 use deskhand_protocol::{
@@ -13,7 +13,7 @@ use super::{
     walk::{MOST_UNREADABLE, enter, threads},
 };
 use crate::{
-    Perform, Task,
+    Bulk, Perform, Task,
     files::{
         failure::{At, check_stop},
         handle::{Handle, Spot, if_present, is_temporary, kind, shown, version},
@@ -89,6 +89,10 @@ impl Perform for ListDir {
     fn preview(&self, task: &Task) -> Result<Preview, ActionError> {
         super::preview(task, &self.path)
     }
+
+    fn take_bulk(listing: &mut Listing) -> Option<Bulk> {
+        Some(Bulk::Entries(mem::take(&mut listing.entries)))
+    }
 }
 
 struct Lister<'t> {
@@ -135,7 +139,7 @@ impl Lister<'_> {
             }
             on_page.extend((self.seen > self.page.start).then_some(spot));
             if let Some(inner) = inner {
-                self.describe(&std::mem::take(&mut on_page), prefix);
+                self.describe(&mem::take(&mut on_page), prefix);
                 let prefix = format!("{prefix}{}{MAIN_SEPARATOR}", inner.name.display());
                 let listed = inner
                     .enter()

@@ -1,4 +1,7 @@
-use std::io::{self, Cursor};
+use std::{
+    io::{self, Cursor},
+    mem,
+};
 
 use deskhand_protocol::{
     ActionError, Preview,
@@ -8,7 +11,7 @@ use encoding_rs::UTF_8;
 
 use super::page::Pager;
 use crate::{
-    Perform, Task,
+    Bulk, Perform, Task,
     files::{
         convert::Format,
         encoding::{HEAD, Label},
@@ -36,6 +39,11 @@ impl Perform for ReadFile {
 
     fn preview(&self, task: &Task) -> Result<Preview, ActionError> {
         super::preview(task, &self.path)
+    }
+
+    fn take_bulk(file: &mut FileContent) -> Option<Bulk> {
+        let content = mem::take(&mut file.page.as_mut()?.content);
+        Some(Bulk::Text("content", content))
     }
 }
 

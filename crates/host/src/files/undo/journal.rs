@@ -19,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 use super::Step;
 use crate::{
     Owner,
+    database::Database,
     files::{failure::refuse, handle::if_present},
 };
 
@@ -61,7 +62,7 @@ pub struct Journal {
 }
 
 struct Store {
-    db: Connection,
+    db: Database,
     bytes: i64,
     trimmed: Option<Instant>,
 }
@@ -187,18 +188,21 @@ impl Journal {
 
     /// Once this returns, the copy and its step are on the disk.
     pub fn keep(&self, token: u64, content: &[u8]) -> io::Result<()> {
-        let kept = if content.len() > SMALL_COPY {
+        let is_small = content.len() <= SMALL_COPY;
+        if !is_small {
             let mut copy = fs::File::create(self.copy(token))?;
             copy.write_all(content)?;
             copy.sync_data()?;
             let folder = Dir::open_ambient_dir(&self.folder, cap_std::ambient_authority())?;
             crate::files::os::sync_folder(&folder);
-            // A commit is synced only if it writes, and this always does.
-            self.with(|store| store.synced(&format!("PRAGMA user_version = {VERSION}"), []))
-        } else {
-            let insert = "INSERT INTO copies VALUES (?, ?)";
-            self.with(|store| store.synced(insert, params![token as i64, content]))
-        };
+        }
+        let kept = self.with(|store| {
+            if is_small {
+                let insert = "INSERT INTO copies VALUES (?, ?)";
+                store.run(insert, params![token as i64, content])?;
+            }
+            Ok(store.db.sync()?)
+        });
         kept.map_err(|error| refuse(error.code, format!("was not changed. {}", error.message)))
     }
 
@@ -368,7 +372,7 @@ impl Store {
             row.get(0)
         })?;
         Ok(Self {
-            db,
+            db: Database::new(db, database)?,
             bytes,
             trimmed: None,
         })
@@ -377,14 +381,6 @@ impl Store {
     fn run(&self, sql: &str, params: impl Params) -> Result<(), Error> {
         self.db.prepare_cached(sql)?.execute(params)?;
         Ok(())
-    }
-
-    /// Also syncs all that came before.
-    fn synced(&self, sql: &str, params: impl Params) -> Result<(), Error> {
-        self.db.pragma_update(None, "synchronous", "FULL")?;
-        let done = self.run(sql, params);
-        self.db.pragma_update(None, "synchronous", "NORMAL")?;
-        done
     }
 
     fn select(&self, which: &str, params: impl Params) -> Result<Vec<Record>, Error> {

@@ -6,7 +6,7 @@ mod request;
 use std::time::Instant;
 
 use deskhand_protocol::{
-    ActionError, CallId, DeviceId, ErrorCode, Object, bridge,
+    ActionError, CallId, DeviceId, ErrorCode, Output, bridge,
     catalog::{self, Demand, Spec},
     frames::{Call, RelayFrame},
 };
@@ -69,7 +69,7 @@ impl Hub {
         caller: &Caller,
         mut request: CallRequest,
         cancel: CancellationToken,
-    ) -> Result<Object, ActionError> {
+    ) -> Result<Output, ActionError> {
         let _counted = self.calls.token();
         let id = request.id.clone();
         // Before the audit row is opened, since rows are what a flood costs.
@@ -99,8 +99,18 @@ impl Hub {
             };
             let (agent, device) = (&*caller.agent, device.as_deref());
             let spec = match target {
-                Target::Status => return self.status(agent, device, &request.arguments).await,
-                Target::Outcome => return self.outcome(agent, device, &request.arguments).await,
+                Target::Status => {
+                    return self
+                        .status(agent, device, &request.arguments)
+                        .await
+                        .map(Output::from);
+                }
+                Target::Outcome => {
+                    return self
+                        .outcome(agent, device, &request.arguments)
+                        .await
+                        .map(Output::from);
+                }
                 Target::Action(spec) => spec,
             };
             let device = agent.owner.state.lock().choose(&agent.id, device)?;

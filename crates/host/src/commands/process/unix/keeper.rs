@@ -96,13 +96,20 @@ fn keep(app: &UnixStream) -> io::Result<()> {
     while let Ok((launch, stdio)) = wire::read_launch(app) {
         let path = launch.confinement.as_ref().and_then(|it| it.slip.as_ref());
         slip = path.and_then(|path| Slip::open(path.as_ref()).ok());
-        match Kept::start(launch, stdio, &bell) {
+        let awaits_start = wire::awaits_start(&launch);
+        let ended = match Kept::start(launch, stdio, &bell) {
             Ok(kept) => {
-                wire::report(app, &Report::Started(kept.child.as_raw_pid() as u32));
-                wire::report(app, &kept.see_out(app));
+                if awaits_start {
+                    wire::report(app, &Report::Started(kept.child.as_raw_pid() as u32));
+                }
+                kept.see_out(app)
             }
-            Err(error) => wire::report(app, &Report::Failed(error.to_string())),
-        }
+            Err(error) => Report::Ended {
+                ending: Ending::NotStarted(error.to_string()),
+                reusable: true,
+            },
+        };
+        wire::report(app, &ended);
     }
     // The app may have died before it could sweep after the last command.
     slip.map_or(Ok(()), |slip| slip.settle().map(drop))

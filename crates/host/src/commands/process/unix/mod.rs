@@ -34,6 +34,7 @@ use rustix::{
 use tokio::{
     io::{AsyncWriteExt, BufReader, Interest},
     net::{UnixStream, unix::pipe},
+    time::timeout,
 };
 use tokio_util::sync::CancellationToken;
 
@@ -42,6 +43,8 @@ use super::{Ending, Input, Launch, Output, Process, Streams, TERMINAL_COLUMNS, T
 
 const HELPER_FLAG: &str = "--keep-commands";
 const MOST_IDLE: usize = 2;
+/// Well past what a keeper takes to end a tree.
+const END_LIMIT: Duration = Duration::from_secs(5);
 const IDLE_LIMIT: Duration = Duration::from_secs(300);
 
 /// A copy of an executable that never checks for the flag would do its usual work instead.
@@ -99,24 +102,30 @@ impl Spawner {
             }
         };
         drop(theirs);
-        match wire::read_report(&mut keeper).await {
-            Some(Report::Failed(cause)) => Err(io::Error::other(cause)),
+        let report = match wire::awaits_start(launch) {
+            true => wire::read_report(&mut keeper).await,
+            false => None,
+        };
+        let leader = match report {
+            Some(Report::Started(child)) => child,
+            Some(Report::Ended {
+                ending: Ending::NotStarted(cause),
+                ..
+            }) => return Err(io::Error::other(cause)),
             // A keeper can be killed by its command before it reports, so silence is no proof
             // that nothing ran. Waiting on it then says that the ending is unknown.
-            report => Ok(Process {
-                input: ours.input,
-                output: ours.output,
-                errors: ours.errors,
-                tree: Tree {
-                    keeper,
-                    helpers: self.0.clone(),
-                    leader: match report {
-                        Some(Report::Started(child)) => child,
-                        _ => 0,
-                    },
-                },
-            }),
-        }
+            _ => 0,
+        };
+        Ok(Process {
+            input: ours.input,
+            output: ours.output,
+            errors: ours.errors,
+            tree: Tree {
+                keeper,
+                helpers: self.0.clone(),
+                leader,
+            },
+        })
     }
 
     fn new_keeper(&self) -> io::Result<Keeper> {
@@ -175,11 +184,12 @@ impl Drop for Nursery {
 pub struct Tree {
     keeper: Keeper,
     helpers: Arc<Helpers>,
+    /// Zero where its start was not reported.
     leader: u32,
 }
 
 impl Tree {
-    /// The id of its first process.
+    /// The id of a sandbox's first process.
     pub fn leader(&self) -> u32 {
         self.leader
     }
@@ -190,8 +200,13 @@ impl Tree {
         if stopped {
             let _ = self.keeper.shutdown().await;
         }
-        let Some(Report::Ended { ending, reusable }) = wire::read_report(&mut self.keeper).await
-        else {
+        let report = wire::read_report(&mut self.keeper);
+        let report = match self.leader {
+            // It may still be starting, which can hang on a dead disk.
+            0 => timeout(END_LIMIT, report).await.ok().flatten(),
+            _ => report.await,
+        };
+        let Some(Report::Ended { ending, reusable }) = report else {
             return Ending::Lost;
         };
         let retired = self.helpers.nursery.lock().is_none();

@@ -19,22 +19,27 @@ use rustix::{
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncBufReadExt;
 
-use super::{Ending, Keeper, Launch};
+use super::{Ending, Keeper, Launch, Streams};
 
 const SPACE: usize = rustix::cmsg_space!(ScmRights(3));
 /// macOS can shut down a socket whose sender closes it while it is on its way.
 const NEEDS_RECEIPT: bool = cfg!(any(target_os = "macos", test));
 
-/// A keeper answers a launch with `Failed`, or with `Started` and later `Ended`.
+/// A keeper's last answer to a launch is `Ended`.
 #[derive(Serialize, Deserialize)]
 pub enum Report {
-    /// With the id of its child.
+    /// With the id of its child. Only where the launch [`awaits_start`].
     Started(u32),
-    Failed(String),
     Ended {
         ending: Ending,
         reusable: bool,
     },
+}
+
+/// A job's caller must know that it has started, and a sandbox's lookout needs its id. For any other
+/// command, that news would only wake three threads.
+pub fn awaits_start(launch: &Launch) -> bool {
+    launch.confinement.is_some() || !matches!(launch.streams, Streams::Separate { .. })
 }
 
 /// Sends the first of `bytes`, and returns how many, with up to three descriptors.
