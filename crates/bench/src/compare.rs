@@ -29,7 +29,7 @@ pub fn with_peers(options: &Options) -> Result<()> {
     let mut contenders = vec![stage.ours()?];
     contenders.extend(stage.peers()?);
     contenders.push(Contender::new(Who::Floor, "floor", None));
-    contenders.push(Contender::new(Who::SafeFloor, "safe floor", None));
+    contenders.push(Contender::safe_floor(&stage)?);
     let columns = [
         "Job",
         "Who",

@@ -3,6 +3,7 @@
 
 #![cfg(target_os = "linux")]
 
+mod bridge;
 mod chart;
 mod compare;
 mod footprint;

@@ -76,16 +76,25 @@ impl Link {
     /// On socket pairs, which is what clients that run on Node give their servers.
     fn stdio(server: &mut Command, dialect: Dialect) -> Result<Self> {
         let ((input, stdin), (output, stdout)) = (UnixStream::pair()?, UnixStream::pair()?);
-        output.set_read_timeout(Some(PATIENCE))?;
         server.stdin(OwnedFd::from(stdin));
         server.stdout(OwnedFd::from(stdout));
         let child = Owned(server.stderr(Stdio::null()).spawn()?);
         // Otherwise the command keeps the far ends open, and a crash looks like silence.
         server.stdin(Stdio::null()).stdout(Stdio::null());
-        let output = BufReader::with_capacity(256 << 10, output);
-        let mut link = Self::new(Transport::Stdio { input, output }, dialect);
+        let mut link = Self::on_sockets(input, output, dialect)?;
         link.server = Some(child);
         link.initialize()
+    }
+
+    /// To a server that takes calls with no greeting.
+    pub fn bare(socket: UnixStream) -> Result<Self> {
+        Self::on_sockets(socket.try_clone()?, socket, Dialect::PeerMcp)
+    }
+
+    fn on_sockets(input: UnixStream, output: UnixStream, dialect: Dialect) -> Result<Self> {
+        output.set_read_timeout(Some(PATIENCE))?;
+        let output = BufReader::with_capacity(256 << 10, output);
+        Ok(Self::new(Transport::Stdio { input, output }, dialect))
     }
 
     pub fn mcp_http(agent: &Agent) -> Result<Self> {

@@ -3,9 +3,11 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use deskhand_protocol::Effect;
 use deskhand_tests::Value;
 
 use crate::{
+    bridge::Bridge,
     inputs::{KIB, MIB},
     jobs::Job,
     link::Link,
@@ -25,7 +27,7 @@ pub enum Who {
     Peer(Peer),
     /// The system calls that the job cannot do without, made directly.
     Floor,
-    /// The floor, with the syncs and mounts that the safeguards need.
+    /// The floor with what the safeguards need: their syncs, mounts and waits, and a [`Bridge`].
     SafeFloor,
 }
 
@@ -33,6 +35,7 @@ pub struct Contender {
     pub who: Who,
     pub name: String,
     pub link: Option<Link>,
+    bridge: Option<Bridge>,
 }
 
 impl Contender {
@@ -41,7 +44,16 @@ impl Contender {
             who,
             name: name.to_owned(),
             link: link.into(),
+            bridge: None,
         }
+    }
+
+    pub fn safe_floor(stage: &Stage) -> Result<Self> {
+        let (bridge, link) = Bridge::start(&stage.desk.root().join("safe-floor"))?;
+        Ok(Self {
+            bridge: Some(bridge),
+            ..Self::new(Who::SafeFloor, "safe floor", link)
+        })
     }
 
     pub fn process(&self) -> Option<u32> {
@@ -63,6 +75,7 @@ pub struct Trial<'a> {
     pub name: &'a str,
     pub stage: &'a Stage<'a>,
     link: Option<&'a mut Link>,
+    bridge: Option<&'a Bridge>,
     pub sample: Sample,
 }
 
@@ -73,6 +86,7 @@ impl<'a> Trial<'a> {
             name: &contender.name,
             stage,
             link: contender.link.as_mut(),
+            bridge: contender.bridge.as_ref(),
             sample: Sample::default(),
         }
     }
@@ -85,6 +99,18 @@ impl<'a> Trial<'a> {
         self.sample.bytes += link.bytes - before;
         self.sample.calls += 1;
         link.fields(raw).with_context(|| action.to_owned())
+    }
+
+    /// The safe floor's call, which does `work` and gives its text.
+    pub fn call_bridge(
+        &mut self,
+        effect: Effect,
+        arguments: Value,
+        work: impl FnOnce() -> Result<Vec<u8>> + Send + 'static,
+    ) -> Result<Value> {
+        let bridge = self.bridge.context("only the safe floor has a bridge")?;
+        bridge.queue(effect, Box::new(work));
+        Ok(self.call("work", arguments)?["said"].take())
     }
 
     /// A call that prepares or checks, and is not counted.

@@ -5,9 +5,11 @@ use deskhand_tests::{Machine, eventually};
 use x11rb::{
     connection::Connection,
     protocol::{
+        Event,
         shm::ConnectionExt as _,
+        xinput::{self, ConnectionExt as _, XIEventMask},
         xproto::{
-            BUTTON_PRESS_EVENT, BUTTON_RELEASE_EVENT, ConnectionExt as _, ImageFormat,
+            AtomEnum, BUTTON_PRESS_EVENT, BUTTON_RELEASE_EVENT, ConnectionExt as _, ImageFormat,
             KEY_PRESS_EVENT, KEY_RELEASE_EVENT, MOTION_NOTIFY_EVENT, Screen,
         },
         xtest::ConnectionExt as _,
@@ -31,6 +33,7 @@ impl Display {
         let bytes = u32::from(screen.width_in_pixels) * u32::from(screen.height_in_pixels) * 4;
         let segment = server.generate_id()?;
         server.shm_create_segment(segment, bytes, false)?.reply()?;
+        server.xinput_xi_query_version(2, 2)?.reply()?;
         let (first, last) = (server.setup().min_keycode, server.setup().max_keycode);
         let map = server.get_keyboard_mapping(first, last - first)?.reply()?;
         let unshifted = map.keysyms.iter().step_by(map.keysyms_per_keycode.into());
@@ -72,11 +75,37 @@ impl Display {
         Ok(())
     }
 
-    pub fn click(&self, at: (i16, i16)) -> Result<()> {
+    fn fake_click(&self, at: (i16, i16)) -> Result<()> {
         self.fake(MOTION_NOTIFY_EVENT, 0, at)?;
         self.fake(BUTTON_PRESS_EVENT, 1, at)?;
-        self.fake(BUTTON_RELEASE_EVENT, 1, at)?;
+        self.fake(BUTTON_RELEASE_EVENT, 1, at)
+    }
+
+    pub fn click(&self, at: (i16, i16)) -> Result<()> {
+        self.fake_click(at)?;
         Ok(self.server.sync()?)
+    }
+
+    /// Asks once whether the user holds a button and whose window is there, clicks, and waits
+    /// until the window manager has let the click through.
+    pub fn click_safely(&self, at: (i16, i16)) -> Result<()> {
+        let (server, root) = (&self.server, self.screen.root);
+        let listen = |mask| {
+            let deviceid = xinput::Device::ALL_MASTER.into();
+            server.xinput_xi_select_events(root, &[xinput::EventMask { deviceid, mask }])
+        };
+        listen(vec![XIEventMask::RAW_BUTTON_RELEASE])?;
+        let pointer = server.query_pointer(root)?;
+        let frame = server.translate_coordinates(root, root, at.0, at.1)?;
+        pointer.reply()?;
+        let frame = frame.reply()?.child;
+        let class = server.get_property(false, frame, AtomEnum::WM_CLASS, AtomEnum::ANY, 0, 64);
+        class?.reply()?;
+        self.fake_click(at)?;
+        server.flush()?;
+        while !matches!(server.wait_for_event()?, Event::XinputRawButtonRelease(_)) {}
+        listen(Vec::new())?;
+        Ok(server.flush()?)
     }
 
     /// Only characters that need no modifier.

@@ -5,11 +5,11 @@ use std::{
     io::{self, Write},
     os::unix::fs::FileExt,
     path::{Path, PathBuf},
-    rc::Rc,
     thread,
 };
 
 use anyhow::{Result, ensure};
+use deskhand_protocol::Effect;
 use deskhand_tests::json;
 
 use super::{
@@ -67,31 +67,16 @@ fn write_beside(path: &Path, content: &str) -> io::Result<PathBuf> {
     Ok(temporary)
 }
 
-/// The least that also has the call on record, the old content kept and the new name durable.
-fn replace_safely(path: &Path, content: &str, record: &Log, undo: &Log) -> io::Result<()> {
-    record.sync(path.as_os_str().as_encoded_bytes())?;
+/// The least that also keeps the old content, in place in `undo`, and makes the new name durable.
+fn replace_safely(path: &Path, content: &str, undo: &File) -> io::Result<()> {
     let old = fs::read(path)?;
     let (kept, written) = thread::scope(|scope| {
-        let keeping = scope.spawn(|| undo.sync(&old));
+        let keeping = scope.spawn(|| undo.write_all_at(&old, 0).and_then(|()| undo.sync_data()));
         let written = write_beside(path, content);
         (keeping.join().expect("it does not panic"), written)
     });
     fs::rename(kept.and(written)?, path)?;
     File::open(path.with_file_name(""))?.sync_all()
-}
-
-/// The cheapest stand-in for a database: one file, overwritten in place.
-pub struct Log(File);
-
-impl Log {
-    pub fn named(t: &Trial, name: &str) -> Result<Rc<Self>> {
-        t.stage.once(name, |path| Ok(Self(File::create(path)?)))
-    }
-
-    pub fn sync(&self, entry: &[u8]) -> io::Result<()> {
-        self.0.write_all_at(entry, 0)?;
-        self.0.sync_data()
-    }
 }
 
 /// An existing file of text, wholly on disk.
@@ -124,8 +109,10 @@ fn write(t: &mut Trial, bytes: usize) -> Result<()> {
         }
         COMPUTER => drop(t.call("write_text", write)?),
         SAFE_FLOOR => {
-            let (record, undo) = (Log::named(t, "record")?, Log::named(t, "undo")?);
-            t.time(|| replace_safely(&path, &content, &record, &undo))?;
+            let undo = t.stage.once("undo", |path| Ok(File::create(path)?))?;
+            let (undo, path, content) = (undo.try_clone()?, path.clone(), content.clone());
+            let work = move || Ok(replace_safely(&path, &content, &undo).map(|()| Vec::new())?);
+            t.call_bridge(Effect::Changes, write, work)?;
         }
         _ => t.time(|| replace(&path, &content))?,
     }

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use deskhand_tests::{Value, json};
+use deskhand_protocol::Effect;
+use deskhand_tests::json;
 
 use super::{
     COMMANDER, COMPUTER, FLOOR, Job, SAFE_FLOOR,
     Target::{Faster, WithinFloor},
-    changing::Log,
     reading::text_file,
 };
 use crate::{
@@ -75,13 +75,16 @@ fn run(t: &mut Trial, contained: bool, argv: &[&str], expected: &str) -> Result<
             let argv: Vec<_> = wrapper.chain(argv.iter().copied()).collect();
             // By its full path: otherwise a changed PATH makes the standard library fork.
             let mut command = t.stage.desk.command(format!("/usr/bin/{}", argv[0]));
-            if t.who == SAFE_FLOOR {
-                let record = Log::named(t, "record")?;
-                t.time(|| record.sync(line.as_bytes()))?;
+            command.args(&argv[1..]);
+            let mut work = move || {
+                let output = command.output()?;
+                ensure!(output.status.success(), "{output:?}");
+                Ok(output.stdout)
+            };
+            match t.who {
+                SAFE_FLOOR => t.call_bridge(Effect::Changes, json!({"command": line}), work)?,
+                _ => String::from_utf8(t.time(&mut work)?)?.into(),
             }
-            let output = t.time(|| command.args(&argv[1..]).output())?;
-            ensure!(output.status.success(), "{output:?}");
-            Value::from(String::from_utf8(output.stdout)?)
         }
     };
     let printed = printed.as_str().unwrap_or_default().trim_end();

@@ -1,10 +1,13 @@
 //! The mouse and keyboard, checked by what the app received.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result, ensure};
+use deskhand_protocol::Effect;
 use deskhand_tests::{Value, json};
 
 use super::{
-    COMPUTER, DRIVER, FLOOR, Job,
+    COMPUTER, DRIVER, FLOOR, Job, SAFE_FLOOR,
     Target::Faster,
     screen::{check_canvas, default_capture},
 };
@@ -12,12 +15,17 @@ use crate::{
     link::Fields,
     scene::{App, ON_CANVAS, Scene},
     trial::{Trial, Who},
+    x11::Display,
 };
 
 pub fn jobs() -> Vec<Job> {
     let all = &[DRIVER, COMPUTER, FLOOR];
     vec![
-        Job::new("input.click", |t| click(t, false)).against("Click", all, Faster(2.0)),
+        Job::new("input.click", |t| click(t, false)).against(
+            "Click",
+            &[DRIVER, COMPUTER, FLOOR, SAFE_FLOOR],
+            Faster(2.0),
+        ),
         Job::new("input.type/10", |t| type_text(t, 10)),
         Job::new("input.type/200", |t| type_text(t, 200)).against(
             "Type 200 characters",
@@ -85,6 +93,12 @@ fn click(t: &mut Trial, then_capture: bool) -> Result<()> {
             t.call("click", point)?
         }
         COMPUTER => t.call("left_click", point)?,
+        SAFE_FLOOR => {
+            let connect = |_: &_| Ok(Arc::new(Display::connect(&t.stage.desk)?));
+            let display = Arc::clone(&*t.stage.once("second connection", connect)?);
+            let work = move || display.click_safely(at).map(|()| Vec::new());
+            t.call_bridge(Effect::Changes, point, work)?
+        }
         _ => t.time(|| scene.display.click(at))?.into(),
     };
     if then_capture && t.who != Who::Deskhand {

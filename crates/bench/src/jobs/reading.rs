@@ -1,11 +1,12 @@
 //! Reading, listing and searching files.
 
-use std::{collections::BTreeSet, fs, path::Path, thread, time::Duration};
+use std::{collections::BTreeSet, fs, io::Write, path::Path, thread, time::Duration};
 
 use anyhow::{Result, ensure};
+use deskhand_protocol::Effect;
 use deskhand_tests::{Value, json};
 
-use super::{COMMANDER, COMPUTER, FILESYSTEM, FLOOR, Job, Target::Faster};
+use super::{COMMANDER, COMPUTER, FILESYSTEM, FLOOR, Job, SAFE_FLOOR, Target::Faster};
 use crate::{
     inputs::{KIB, MIB, NEEDLE, Needles},
     link::Fields,
@@ -13,7 +14,7 @@ use crate::{
 };
 
 pub fn jobs() -> Vec<Job> {
-    let all = &[FILESYSTEM, COMMANDER, COMPUTER, FLOOR];
+    let all = &[FILESYSTEM, COMMANDER, COMPUTER, FLOOR, SAFE_FLOOR];
     vec![
         Job::new("fs.read_file/4k", |t| read(t, 4 * KIB)).against("Read 4 KiB", all, Faster(2.0)),
         Job::new("fs.read_file/1m", |t| read(t, MIB)).against("Read 1 MiB", all, Faster(2.0)),
@@ -69,6 +70,10 @@ fn read(t: &mut Trial, bytes: usize) -> Result<()> {
             t.call("read_file", json!({"path": path, "length": 1_000_000}))?["said"].take()
         }
         COMPUTER => t.call("read_text", at)?["content"].take(),
+        SAFE_FLOOR => {
+            let path = path.clone();
+            t.call_bridge(Effect::Reads, at, || Ok(fs::read(path)?))?
+        }
         _ => Value::from(t.time(|| fs::read_to_string(path))?),
     };
     let read = read.as_str().unwrap_or_default().trim_end();
@@ -102,6 +107,13 @@ fn list(t: &mut Trial, entries: usize) -> Result<()> {
             names.map(Into::into).collect()
         }
         COMPUTER => serde_json::from_value(t.call("list_dir", at)?["files"].take())?,
+        SAFE_FLOOR => {
+            let path = path.clone();
+            let text = t.call_bridge(Effect::Reads, at, move || describe_on_all_cores(&path))?;
+            let lines = text.as_str().unwrap_or_default().lines();
+            let entries = lines.filter_map(|line| serde_json::from_str::<Value>(line).ok());
+            entries.map(|entry| entry.text("name").into()).collect()
+        }
         _ => {
             let describe = |entry: std::io::Result<fs::DirEntry>| {
                 entry.and_then(|entry| entry.metadata().map(|_| entry.file_name()))
@@ -116,6 +128,32 @@ fn list(t: &mut Trial, entries: usize) -> Result<()> {
     };
     ensure!(listed == *names, "{} entries are listed", listed.len());
     Ok(())
+}
+
+/// A line of JSON for each entry, unsorted.
+fn describe_on_all_cores(folder: &Path) -> Result<Vec<u8>> {
+    let entries = fs::read_dir(folder)?.collect::<Result<Vec<_>, _>>()?;
+    let describe = |some: &[fs::DirEntry]| {
+        let mut lines = Vec::new();
+        for entry in some {
+            let (name, stat) = (entry.file_name(), entry.metadata()?);
+            let (name, size) = (name.display(), stat.len());
+            let date = jiff::Timestamp::try_from(stat.modified()?)?;
+            let line = format_args!(r#""name":"{name}","kind":"file","size":{size}"#);
+            writeln!(lines, r#"{{{line},"modified":"{date:.0}"}}"#)?;
+        }
+        Ok(lines)
+    };
+    let share = entries
+        .len()
+        .div_ceil(thread::available_parallelism()?.get());
+    let parts: Result<Vec<_>> = thread::scope(|scope| {
+        let start = |some| scope.spawn(move || describe(some));
+        let threads: Vec<_> = entries.chunks(share).map(start).collect();
+        let ended = threads.into_iter().map(|thread| thread.join());
+        ended.map(|part| part.expect("it does not panic")).collect()
+    });
+    Ok(parts?.concat())
 }
 
 fn tree(t: &Trial, files: usize) -> Result<std::rc::Rc<(String, Needles)>> {
