@@ -77,7 +77,7 @@ impl CodeOrder {
     }
 }
 
-/// Each start reads all relocations: 1.8 MB of them, or 25 KB packed, which needs glibc 2.36.
+/// Each start reads all relocations: 1 MB of them, or next to none packed, which needs glibc 2.36.
 fn can_pack_relocations() -> Result<bool> {
     let version = command("getconf").arg("GNU_LIBC_VERSION").read()?;
     let minor = version.split('.').nth(1).context("no glibc version")?;
