@@ -48,7 +48,11 @@ impl Database {
         self.grow_log();
         let synced = match self.log_is_in_doubt {
             false => self.log.sync_data(),
-            true => self.empty_log(),
+            true => match self.empty_log() {
+                Ok(true) => Ok(()),
+                Ok(false) => Err(io::ErrorKind::ResourceBusy.into()),
+                Err(error) => Err(io::Error::other(error)),
+            },
         };
         self.log_is_in_doubt = synced.is_err();
         synced
@@ -62,14 +66,12 @@ impl Database {
         let _ = (&self.log).write_all(&zeros);
     }
 
-    /// Moves the log's commits into the database, and syncs that.
-    fn empty_log(&self) -> io::Result<()> {
+    /// Moves the log's commits into the database, and syncs that. False if a reader is in the way.
+    pub fn empty_log(&self) -> rusqlite::Result<bool> {
         // A blocked checkpoint is no error to SQLite: its row says so.
-        match self.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0)) {
-            Ok(false) => Ok(()),
-            Ok(true) => Err(io::ErrorKind::ResourceBusy.into()),
-            Err(error) => Err(io::Error::other(error)),
-        }
+        self.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| {
+            row.get::<_, bool>(0).map(|blocked| !blocked)
+        })
     }
 }
 
@@ -118,7 +120,7 @@ mod tests {
         for count in 1..=60 {
             add(&db, count * 500);
             if count == 45 {
-                db.empty_log().unwrap();
+                assert!(db.empty_log().unwrap());
             }
             db.begin_sync();
             db.sync().unwrap();

@@ -4,7 +4,7 @@ use serde_json::Value;
 use crate::{Object, actions::fs_read::Entry};
 
 /// The result of any action. It is sent as one JSON object.
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Object")]
 pub struct Output {
     /// A folder's thousands of entries keep their type until they are written. Making values of

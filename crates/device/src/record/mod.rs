@@ -116,7 +116,7 @@ impl Record {
     /// The change survives a crash of Deskhand. To survive a power cut it must be synced too.
     fn write<T>(
         &self,
-        change: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+        change: impl FnOnce(&Database) -> rusqlite::Result<T>,
     ) -> Result<T, ActionError> {
         let written = change(&self.writer.lock());
         self.status.lock().failure = written.as_ref().err().map(ToString::to_string);

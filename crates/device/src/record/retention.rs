@@ -1,5 +1,6 @@
 //! Removing entries, by age or all at once.
 
+use deskhand_host::database::Database;
 use deskhand_protocol::ActionError;
 use jiff::{SignedDuration, Timestamp};
 use rusqlite::params;
@@ -47,11 +48,7 @@ impl Record {
                 db.prepare("PRAGMA incremental_vacuum")?.query_map([], |_| Ok(()))?.try_for_each(|step| step)
             })?;
         }
-        // The log still holds the old pages. A blocked checkpoint is no error: its row says so.
-        self.write(|db| {
-            db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| {
-                row.get::<_, bool>(0).map(|blocked| !blocked)
-            })
-        })
+        // The log still holds the old pages.
+        self.write(Database::empty_log)
     }
 }

@@ -39,7 +39,6 @@ use crate::{
 
 /// How long a tool list waits for a connection, since many clients never ask for it again.
 const LISTING_PATIENCE: Duration = Duration::from_secs(8);
-const NO_ANSWER: &str = "Deskhand does not answer.";
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(2);
 
@@ -137,7 +136,7 @@ impl Remote {
             }
             Way::Local(open) => {
                 let opened = timeout(limits::GREETING, open(self.token.clone())).await;
-                let opened = opened.map_err(|_| absent(NO_ANSWER))?;
+                let opened = opened.map_err(|_| absent("Deskhand does not answer."))?;
                 let stream =
                     opened.map_err(|_| absent("Deskhand is not running on this computer."))?;
                 let (near, far) = Channel::pair(limits::OUTBOX, limits::INBOX);
@@ -152,7 +151,7 @@ impl Remote {
         let actions = match timeout(limits::GREETING, rx.recv()).await {
             Ok(Some(Tell::Offer { actions })) => actions,
             Ok(Some(Tell::Refusal { error })) => return Err(error),
-            _ => return Err(absent(NO_ANSWER)),
+            _ => return Err(absent("The relay does not answer.")),
         };
         offer(&self.offered, actions);
         let connection = Arc::new(Connection {
