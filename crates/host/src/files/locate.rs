@@ -182,7 +182,7 @@ impl<'t> Bounds<'t> {
     /// Errors name only what was `asked`, since where a link leads is not the agent's to know.
     fn check_read(&self, real: &Path, asked: &Path) -> Result<&'t Folder, ActionError> {
         let folder = self.folder_of(real).ok_or_else(|| self.outside(asked))?;
-        if self.closed.covers(real) || self.closed.covers(asked) {
+        if self.closed.covers(real) || (asked != real && self.closed.covers(asked)) {
             return Err(denied(
                 asked,
                 "is protected: places that hold credentials or private state are closed to every agent. Ask the user for what you need from it.",
@@ -261,6 +261,10 @@ impl<'t> Bounds<'t> {
     }
 
     fn follow(&self, path: &Path, end: End) -> Option<PathBuf> {
+        #[cfg(target_os = "linux")]
+        if super::os::is_real(path) {
+            return Some(path.to_owned());
+        }
         let may_look_at = |name: &Path, _: &Path| {
             let shared = |asked| {
                 self.task

@@ -242,7 +242,8 @@ impl PlaceSet {
             return false;
         }
         let key = names::key(path);
-        self.keys.iter().any(|place| key.starts_with(place))
+        let mut ancestors = key.match_indices('/').map(|(end, _)| &key[..=end]);
+        ancestors.any(|it| self.keys.binary_search_by_key(&it, String::as_str).is_ok())
     }
 
     /// Only the places under `folder`, which makes a walk through it cheap to check.

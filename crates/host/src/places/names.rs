@@ -12,9 +12,10 @@ use unicode_normalization::UnicodeNormalization;
 ///
 /// Folding too much is harmless where a key is used to refuse. It is never used to allow.
 pub fn key(path: &Path) -> String {
-    let mut key = String::from("/");
+    let mut key = String::with_capacity(path.as_os_str().len() + 2);
+    key.push('/');
     for part in path.components().filter(|part| *part != Component::RootDir) {
-        key.push_str(&fold(&part.as_os_str().to_string_lossy()));
+        push_folded(&mut key, &part.as_os_str().to_string_lossy());
         key.push('/');
     }
     // macOS shows the user's folders a second time on its data volume.
@@ -30,9 +31,12 @@ pub fn look(name: &OsStr) -> String {
     name.to_string_lossy().nfc().map(plain).collect()
 }
 
-fn fold(name: &str) -> String {
-    let mut folded = if name.is_ascii() {
-        name.to_ascii_lowercase()
+/// `key` ends in `/`.
+fn push_folded(key: &mut String, name: &str) {
+    if name.is_ascii() {
+        let start = key.len();
+        key.push_str(name);
+        key[start..].make_ascii_lowercase();
     } else {
         let ignored_by_hfs = |c: &char| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
         // Down, up and down again joins `ẞ`, `ß` and `ss`, and `ſ` and `s`.
@@ -40,10 +44,9 @@ fn fold(name: &str) -> String {
         let upper = visible
             .flat_map(char::to_lowercase)
             .flat_map(char::to_uppercase);
-        upper.flat_map(char::to_lowercase).collect()
-    };
-    folded.truncate(folded.trim_end_matches(['.', ' ']).len());
-    folded
+        key.extend(upper.flat_map(char::to_lowercase));
+    }
+    key.truncate(key.trim_end_matches(['.', ' ']).len());
 }
 
 #[cfg(test)]

@@ -16,6 +16,8 @@ use rustix::{
 
 #[cfg(target_os = "macos")]
 pub use self::system::clear_locks;
+#[cfg(target_os = "linux")]
+pub use self::system::is_real;
 pub use self::system::{open_folder, own_executable, pinned_path};
 use super::handle::{Handle, Spot, if_present};
 
@@ -159,6 +161,14 @@ mod system {
             Err(Errno::LOOP) => Err(ErrorKind::NotADirectory.into()),
             Err(error) => Err(error.into()),
         }
+    }
+
+    /// Whether an absolute path exists and has no link or `..` in it. False also if it cannot tell.
+    pub fn is_real(path: &Path) -> bool {
+        let flags = OFlags::PATH | OFlags::CLOEXEC;
+        path.iter().all(|name| name != "..")
+            && rustix::fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)
+                .is_ok()
     }
 
     /// Access lists are among these. Capabilities are left out, as a write in place drops them.

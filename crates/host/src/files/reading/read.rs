@@ -16,7 +16,7 @@ use crate::{
         convert::Format,
         encoding::{HEAD, Label},
         failure::At,
-        handle::{Spot, read_at, version},
+        handle::{Spot, read_up_to, version},
         locate::Bounds,
     },
 };
@@ -50,7 +50,7 @@ impl Perform for ReadFile {
 fn read(request: &ReadFile, task: &Task, spot: &Spot, label: Label) -> io::Result<FileContent> {
     let (mut file, stat) = spot.open()?;
     let size = stat.len();
-    let head = read_at(&mut file, 0, size.min(HEAD))?;
+    let head = read_up_to(&mut file, size.min(HEAD))?;
     let mut content = FileContent {
         size,
         version: version(&stat),
