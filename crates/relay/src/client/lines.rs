@@ -13,57 +13,15 @@ use rmcp::{
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::error::Category;
 use tokio::{
-    io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader},
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     sync::Mutex,
 };
 
+use super::streams::{self, Input, Output};
 use crate::{http::reply::malformed, hub::call::too_large, json, limits};
 
 /// An oversized line is kept up to here, since its id may come last.
 const KEPT_BYTES: usize = 4 * limits::BODY_BYTES;
-
-type Input = Box<dyn AsyncRead + Send + Unpin>;
-type Output = Box<dyn AsyncWrite + Send + Unpin>;
-
-/// Polls the streams where it can: the fallback hands every message to another thread.
-fn standard_streams() -> (Input, Output) {
-    // Clients that run on Node give their servers sockets, where others give pipes.
-    #[cfg(unix)]
-    {
-        use std::os::{
-            fd::{AsFd, BorrowedFd},
-            unix::net::UnixStream,
-        };
-        widen(std::io::stdout().as_fd());
-        let as_socket = |fd: BorrowedFd| {
-            let socket = UnixStream::from(fd.try_clone_to_owned().ok()?);
-            socket.local_addr().is_ok().then_some(socket)
-        };
-        let polled = |socket: UnixStream| {
-            socket
-                .set_nonblocking(true)
-                .and_then(|()| tokio::net::UnixStream::from_std(socket))
-        };
-        let sockets = as_socket(std::io::stdin().as_fd()).zip(as_socket(std::io::stdout().as_fd()));
-        if let Some((Ok(input), Ok(output))) =
-            sockets.map(|(input, output)| (polled(input), polled(output)))
-        {
-            return (Box::new(input), Box::new(output));
-        }
-    }
-    let (input, output) = rmcp::transport::io::stdio_pipes();
-    (Box::new(input), Box::new(output))
-}
-
-/// Each time the stream fills up, we and the client wait for each other. Where it is of another
-/// kind, or the system refuses, it stays as it is.
-#[cfg(unix)]
-fn widen(output: std::os::fd::BorrowedFd) {
-    let _ = rustix::net::sockopt::set_socket_send_buffer_size(output, 1 << 20);
-    // Less, since all of a user's pipes share one allowance.
-    #[cfg(target_os = "linux")]
-    let _ = rustix::pipe::fcntl_setpipe_size(output, 256 << 10);
-}
 
 pub struct Lines {
     input: BufReader<Input>,
@@ -76,7 +34,7 @@ pub struct Lines {
 
 impl Lines {
     pub fn standard() -> Self {
-        let (input, output) = standard_streams();
+        let (input, output) = streams::standard();
         Self {
             input: BufReader::with_capacity(64 << 10, input),
             line: Vec::new(),

@@ -2,6 +2,7 @@
 
 mod lines;
 mod stdio;
+mod streams;
 mod transport;
 
 use deskhand_protocol::{

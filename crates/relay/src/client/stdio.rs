@@ -119,7 +119,8 @@ impl Remote {
         if let Some(attempt) = usable {
             return attempt.outcome.clone();
         }
-        let outcome = self.connect().await;
+        // Boxed, or every call's future would be kilobytes larger, and it is moved many times.
+        let outcome = Box::pin(self.connect()).await;
         let ended = Instant::now();
         latest.insert(Attempt { ended, outcome }).outcome.clone()
     }
