@@ -4,7 +4,7 @@ use std::{fs, thread};
 
 use deskhand_tests::{Process, Value, eventually, json};
 
-use crate::support::{Bridge, ROUTES, Route, Tree};
+use crate::support::{Bridge, ROUTES, Route, Tree, failed, succeeded};
 
 const ENDINGS: [fn(&mut Process); 2] = [Process::stop, Process::kill];
 
@@ -96,6 +96,21 @@ fn a_relay_that_goes_silent_is_not_shown_as_online() {
     bridge.relay().process.thaw();
     bridge.desk.wait_for_link("remote", "online");
     append(&bridge);
+}
+
+#[test]
+fn a_call_reported_lost_does_not_run_when_the_desktop_goes_on() {
+    let Bridge {
+        desk, agent, work, ..
+    } = &Bridge::new(Route::Embedded, &["fs_write"]);
+    let mut client = desk.mcp(agent);
+    let mut make = |name| client.call("fs.make_dir", json!({"path": name}));
+    succeeded(make("before"));
+    desk.process.freeze();
+    failed(&make("lost"), "DESKTOP_TOOL_INTERRUPTED");
+    desk.process.thaw();
+    eventually("calls work again", || make("after")["isError"] != true);
+    assert!(!work.join("lost").exists());
 }
 
 #[test]
