@@ -1,5 +1,5 @@
 //! The safe floor: a bare bridge of Deskhand's shape. It has the same three hops, as threads of
-//! this process, and a record in SQLite. It has no MCP library, gate, deadline or audit, and serves
+//! this process, and a record kept the same way. It has no MCP library, gate, deadline or audit, and serves
 //! one call at a time.
 
 use std::{
@@ -11,7 +11,7 @@ use std::{
     thread,
 };
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use deskhand_protocol::Effect;
 use deskhand_tests::Value;
 use rusqlite::Connection;
@@ -94,13 +94,11 @@ fn perform(
 ) -> Result<()> {
     for (number, _call) in (0..).zip(calls) {
         let (effect, work) = queued.try_recv()?;
-        record.begin(number)?;
-        if effect != Effect::Reads {
-            record.log.sync_data()?;
-        }
-        let result = work()?;
-        record.end()?;
-        answer.send(result)?;
+        let result = match effect {
+            Effect::Reads => record.around_read(number, work),
+            _ => record.around_change(number, work),
+        };
+        answer.send(result?)?;
     }
     Ok(())
 }
@@ -108,6 +106,7 @@ fn perform(
 struct Record {
     db: Connection,
     log: File,
+    intake: File,
 }
 
 impl Record {
@@ -118,7 +117,8 @@ impl Record {
              CREATE TABLE calls (call_id INTEGER UNIQUE, done INTEGER)",
         )?;
         let log = File::open(path.with_extension("db-wal"))?;
-        let record = Self { db, log };
+        let intake = File::create(path.with_extension("intake"))?;
+        let record = Self { db, log, intake };
         // Until its log has reached its full size, syncs are slower.
         (-600..0).try_for_each(|number| record.begin(number))?;
         Ok(record)
@@ -129,8 +129,21 @@ impl Record {
         Ok(insert.execute([call_id]).map(drop)?)
     }
 
-    fn end(&self) -> Result<()> {
-        let sql = "UPDATE calls SET done = 1 WHERE rowid = last_insert_rowid()";
-        Ok(self.db.prepare_cached(sql)?.execute([]).map(drop)?)
+    fn around_change(&self, call_id: i64, work: Work) -> Result<Vec<u8>> {
+        self.begin(call_id)?;
+        self.log.sync_data()?;
+        let result = work()?;
+        let end = "UPDATE calls SET done = 1 WHERE rowid = last_insert_rowid()";
+        self.db.prepare_cached(end)?.execute([])?;
+        Ok(result)
+    }
+
+    fn around_read(&self, call_id: i64, work: Work) -> Result<Vec<u8>> {
+        let find = "SELECT 1 FROM calls WHERE call_id = ?";
+        ensure!(!self.db.prepare_cached(find)?.exists([call_id])?);
+        (&self.intake).write_all(format!("begin {call_id}\n").as_bytes())?;
+        let result = work()?;
+        (&self.intake).write_all(format!("end {call_id}\n").as_bytes())?;
+        Ok(result)
     }
 }

@@ -34,6 +34,7 @@ use crate::{
 
 const PROBE_INTERVAL: Duration = Duration::from_secs(2);
 const PRUNE_INTERVAL: Duration = Duration::from_secs(60 * 60);
+const INTAKE_DELAY: Duration = Duration::from_secs(1);
 const TAKEOVER_LIMIT: Duration = Duration::from_secs(15);
 const DRAIN_LIMIT: Duration = Duration::from_secs(3);
 
@@ -59,7 +60,6 @@ pub struct Runtime {
     role: Role,
     /// Where it was started. A request can come from any thread.
     executor: Handle,
-    home_lock: Arc<Mutex<Option<File>>>,
     shows: broadcast::Sender<Option<String>>,
     yielded: CancellationToken,
     ended: CancellationToken,
@@ -106,11 +106,12 @@ impl Runtime {
 
         let listener =
             os::ControlListener::bind(home.path()).map_err(|e| cannot_start(&home, e))?;
+        // An action that hangs can write to the record for as long as this process lives.
+        std::mem::forget(home_lock);
         let runtime = Self {
             device,
             role,
             executor: Handle::current(),
-            home_lock: Arc::new(Mutex::new(Some(home_lock))),
             shows: broadcast::Sender::new(4),
             yielded: CancellationToken::new(),
             ended: CancellationToken::new(),
@@ -118,6 +119,7 @@ impl Runtime {
         runtime.spawn(control::serve(listener, runtime.clone()));
         runtime.spawn(keep_probing(Arc::clone(&runtime.device)));
         runtime.spawn(keep_pruning(Arc::clone(&runtime.device)));
+        runtime.spawn(keep_emptying_intake(Arc::clone(&runtime.device)));
         Ok(runtime)
     }
 
@@ -169,7 +171,7 @@ impl Runtime {
         self.yielded.cancelled().await;
     }
 
-    /// Stops every call and job, tells the agents, and frees the home.
+    /// Stops every call and job, and tells the agents. The home is free once this process ends.
     pub async fn shutdown(&self) {
         let device = &self.device;
         device.policy.lock().quitting = true;
@@ -183,7 +185,8 @@ impl Runtime {
             link.close();
         }
         self.ended.cancel();
-        self.home_lock.lock().take();
+        let emptied = device.blocking(|device| device.record.empty_intake());
+        let _ = timeout(DRAIN_LIMIT, emptied).await;
     }
 }
 
@@ -306,6 +309,17 @@ async fn keep_probing(device: Arc<Device>) {
             device.notify();
         }
         device.refresh(opted_in).await;
+    }
+}
+
+/// Moving entries that the system has long since written out would expose them to a power cut again.
+async fn keep_emptying_intake(device: Arc<Device>) {
+    let mut changes = device.changed.subscribe();
+    // For the calls that came before this.
+    changes.mark_changed();
+    while changes.changed().await.is_ok() {
+        sleep(INTAKE_DELAY).await;
+        device.blocking(|device| device.record.empty_intake()).await;
     }
 }
 

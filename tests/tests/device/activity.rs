@@ -77,12 +77,45 @@ fn input_and_environment_values_are_never_stored() {
 }
 
 #[test]
+fn a_read_is_on_record_though_deskhand_is_killed_straight_after() {
+    let mut work = Work::start();
+    let look = |work: &Work| work.agent.call_as("7", "fs.stat", json!({"path": "."}));
+    let first = look(&work).unwrap();
+    work.desk.process.kill();
+    work.desk.restart();
+    let entry = &work.desk.activity()[0];
+    assert_eq!(
+        [&entry["id"], &entry["outcome"]],
+        [&first["activityId"], &json!("done")]
+    );
+    assert_eq!(look(&work).unwrap()["repeated"], true);
+}
+
+#[test]
+fn reads_reach_the_database_unasked_and_on_quitting() {
+    let mut work = Work::start();
+    let database = rusqlite::Connection::open(work.desk.state().join("activity.db")).unwrap();
+    let count = "SELECT count(*) FROM activity WHERE outcome = 'done'";
+    let count = || {
+        database
+            .query_row(count, [], |row| row.get::<_, u32>(0))
+            .unwrap()
+    };
+    work.agent.ok("fs.stat", json!({"path": "."}));
+    eventually("the entry is in the database", || count() == 1);
+    work.agent.ok("fs.stat", json!({"path": "."}));
+    work.desk.process.stop();
+    assert_eq!(count(), 2);
+}
+
+#[test]
 fn clearing_leaves_no_trace_and_gives_no_id_out_again() {
     let work = Work::start();
     let before = work.agent.ok(
         "fs.write_file",
         json!({"path": "private-name", "content": "private-text"}),
     );
+    work.agent.ok("fs.stat", json!({"path": "private-name"}));
     assert!(state_holds(&work, "private-name"));
     work.desk.cli(&["activity", "--clear"]);
     assert_eq!(work.desk.activity(), [] as [Value; 0]);

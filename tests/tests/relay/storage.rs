@@ -100,10 +100,18 @@ fn a_desktop_with_a_full_disk_runs_nothing_that_it_cannot_record() {
     assert_eq!(failure.code, "LOCAL_RECORD_FAILED");
     assert!(!work.join(attempt.to_string()).exists());
     assert_eq!(desk.status()["problems"][0]["kind"], "record_unwritable");
+    let mut served = 0;
+    let failure = eventually_some("reads are refused", || {
+        read(&agent).inspect(|_| served += 1).err()
+    });
+    assert_eq!(failure.code, "LOCAL_RECORD_FAILED");
 
     disk.free();
     eventually("calls work again", || make("after").is_ok());
     assert_eq!(desk.status()["problems"], json!([]));
+    assert_works(&agent);
+    let reads = desk.cli(&["activity", "--json", "--search", "a.txt"]);
+    assert_eq!(reads.lines().count(), served + 1);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::{
 };
 
 use deskhand_host::{Task, os};
-use deskhand_protocol::{ActionError, ActivityId, Effect, ErrorCode, Object, Output};
+use deskhand_protocol::{ActionError, ActivityId, ErrorCode, Object, Output};
 use jiff::Timestamp;
 use tokio::time::timeout;
 
@@ -42,6 +42,7 @@ pub fn execute(device: &Arc<Device>, permit: Permit) -> Answer {
         }
     }
 
+    let changes = permit.changes();
     let call = permit.redeem();
     let flight = &call.flight;
     let _leave = Leave(device, flight);
@@ -50,7 +51,7 @@ pub fn execute(device: &Arc<Device>, permit: Permit) -> Answer {
         call_id: &flight.call_id,
     };
     let digest = (!call.dry_run).then_some(&flight.digest[..]);
-    let id = match device.record.begin(&entry, digest) {
+    let id = match device.record.begin(&entry, digest, changes) {
         Ok(Begun::Now(id)) => id,
         Ok(Begun::Before(id)) => {
             flight.recorded_as(id);
@@ -64,7 +65,6 @@ pub fn execute(device: &Arc<Device>, permit: Permit) -> Answer {
         }
         Err(error) => return error.into(),
     };
-    let changes = !call.dry_run && call.spec.effect != Effect::Reads;
     if changes {
         device.record.begin_sync();
     }

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use deskhand_host::{Prepared, Scope, os};
 use deskhand_protocol::{
-    ActionError, CallId, ErrorCode,
+    ActionError, CallId, Effect, ErrorCode,
     catalog::{self, Spec},
     frames::Call,
 };
@@ -36,6 +36,10 @@ pub struct Admitted {
 impl Permit {
     pub fn flight(&self) -> &Arc<Flight> {
         &self.0.flight
+    }
+
+    pub fn changes(&self) -> bool {
+        !self.0.dry_run && self.0.spec.effect != Effect::Reads
     }
 
     pub fn redeem(self) -> Admitted {

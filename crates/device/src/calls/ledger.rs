@@ -237,6 +237,11 @@ impl Ledger {
         ]
     }
 
+    /// Whether only one call is under way.
+    pub fn is_alone(&self) -> bool {
+        self.state.lock().flights.len() == 1
+    }
+
     pub fn find(&self, agent: &AgentKey, call_id: &CallId) -> Option<Arc<Flight>> {
         let key = (agent.clone(), call_id.clone(), false);
         self.state.lock().flights.get(&key).cloned()

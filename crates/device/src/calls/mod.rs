@@ -6,6 +6,7 @@ mod execute;
 mod gate;
 mod held;
 mod ledger;
+mod worker;
 
 use std::{sync::Arc, time::Duration};
 
@@ -15,10 +16,7 @@ use deskhand_protocol::{
 };
 use futures_util::{FutureExt, future::BoxFuture};
 use jiff::Timestamp;
-use tokio::{
-    task::spawn_blocking,
-    time::{sleep, timeout},
-};
+use tokio::time::{sleep, timeout};
 
 use self::gate::{Admission, Permit, Refusal};
 pub use self::{
@@ -160,17 +158,18 @@ async fn refuse(device: Arc<Device>, refusal: Refusal) -> Answer {
 /// Runs a permitted call on a blocking thread and holds it to its deadline.
 async fn supervise(device: Arc<Device>, permit: Permit) -> Answer {
     let flight = Arc::clone(permit.flight());
+    let may_be_quick = !permit.changes() && device.ledger.is_alone();
     let work = async {
         let slot = flight
             .stop
             .run_until_cancelled(device.ledger.slot(&flight.agent))
             .await;
         let device = Arc::clone(&device);
-        let worker = spawn_blocking(move || {
+        let answer = worker::run(may_be_quick, move || {
             let _slot = slot;
             execute::execute(&device, permit)
         });
-        worker.await.unwrap_or_else(|_| execute::crashed().into())
+        answer.await.unwrap_or_else(|_| execute::crashed().into())
     };
     tokio::pin!(work);
     tokio::select! {

@@ -1,14 +1,12 @@
 //! The record as a file for other programs.
 
-use std::{error::Error, io, io::Write, path::Path};
+use std::{io, io::Write, path::Path};
 
-use super::{Record, word};
+use super::{Failure, Record, word};
 use crate::{
     control::{ActivityQuery, Entry, ExportFormat},
     home::replace_private,
 };
-
-type Failure = Box<dyn Error + Send + Sync>;
 
 const HEADINGS: [&str; 12] = [
     "id",
@@ -33,6 +31,10 @@ impl Record {
         format: ExportFormat,
         path: &Path,
     ) -> io::Result<u32> {
+        if let Err(error) = self.writer.lock().whole() {
+            let why = format!("the record's newest entries would be missing ({error})");
+            return Err(io::Error::other(why));
+        }
         let mut count = 0;
         replace_private(path, |file| {
             let written = match format {

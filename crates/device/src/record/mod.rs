@@ -1,9 +1,13 @@
 //! The activity record: who did what, when, under which decision, with which outcome.
 
 mod export;
+mod intake;
 mod query;
 mod retention;
+mod rows;
 mod set_aside;
+#[cfg(test)]
+mod tests;
 
 use std::{
     collections::HashMap,
@@ -15,7 +19,7 @@ use std::{
 };
 
 use deskhand_host::{Notes, database::Database, os};
-use deskhand_protocol::{ActionError, ActivityId, CallId, ErrorCode, Fact};
+use deskhand_protocol::{ActionError, ActivityId, CallId, ErrorCode};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use rusqlite::{Connection, OptionalExtension, params};
@@ -23,23 +27,38 @@ use rusqlite_migration::{M, Migrations};
 use serde::Serialize;
 use tokio::sync::watch;
 
-use crate::{
-    control::{CallSummary, Decision, Outcome},
-    visible::clipped,
+use self::{
+    intake::Intake,
+    rows::{Closing, Opening},
 };
+use crate::control::{CallSummary, Decision, Outcome};
 
 const MAX_TEXT_BYTES: usize = 4 << 10;
-const MAX_DIFF_BYTES: usize = 64 << 10;
 const MAX_FACTS: usize = 50;
 /// A refusal costs an agent nothing, so it must not be a way to fill the disk.
 const MAX_REFUSALS_PER_MINUTE: u32 = 1_000;
 
 pub struct Record {
     path: PathBuf,
-    writer: Mutex<Database>,
+    writer: Mutex<Writer>,
     status: Mutex<Status>,
     revision: AtomicU32,
     changed: watch::Sender<()>,
+}
+
+type Failure = Box<dyn Error + Send + Sync>;
+
+struct Writer {
+    db: Database,
+    intake: Intake,
+}
+
+impl Writer {
+    /// The database, with every entry in it.
+    fn whole(&mut self) -> Result<&Database, Failure> {
+        self.intake.move_into(&self.db)?;
+        Ok(&self.db)
+    }
 }
 
 #[derive(Default)]
@@ -83,7 +102,7 @@ fn word(value: impl Serialize) -> Option<String> {
 impl Record {
     pub fn open(path: &Path, changed: watch::Sender<()>) -> Result<Self, Box<dyn Error>> {
         let mut db = Connection::open(path)?;
-        // Each call writes six pages, so they are small.
+        // A call that changes something writes six pages, so they are small.
         // Without `fullfsync`, a sync on macOS leaves the data in the drive's cache.
         db.execute_batch(
             "PRAGMA page_size = 2048; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;
@@ -91,13 +110,15 @@ impl Record {
              PRAGMA cache_size = -1024; PRAGMA journal_size_limit = 8388608;",
         )?;
         Migrations::from_slice(&[M::up(include_str!("schema.sql"))]).to_latest(&mut db)?;
+        let intake = path.with_extension("intake");
+        let intake = Intake::open(&intake).map_err(|why| format!("{}: {why}", intake.display()))?;
         let record = Self {
             path: path.to_owned(),
-            status: Mutex::new(Status {
-                last_calls: query::last_calls(&db)?,
-                ..Status::default()
+            status: Mutex::default(),
+            writer: Mutex::new(Writer {
+                db: Database::new(db, path)?,
+                intake,
             }),
-            writer: Mutex::new(Database::new(db, path)?),
             revision: AtomicU32::new(0),
             changed,
         };
@@ -110,6 +131,8 @@ impl Record {
                 [],
             )
         });
+        let last_calls = query::last_calls(&record.writer.lock().db)?;
+        record.status.lock().last_calls = last_calls;
         Ok(record)
     }
 
@@ -118,28 +141,53 @@ impl Record {
         &self,
         change: impl FnOnce(&Database) -> rusqlite::Result<T>,
     ) -> Result<T, ActionError> {
-        let written = change(&self.writer.lock());
+        self.write_with(|writer| Ok(change(writer.whole()?)?))
+    }
+
+    fn write_with<T>(
+        &self,
+        change: impl FnOnce(&mut Writer) -> Result<T, Failure>,
+    ) -> Result<T, ActionError> {
+        let written = change(&mut self.writer.lock());
         self.status.lock().failure = written.as_ref().err().map(ToString::to_string);
         self.revision.fetch_add(1, Ordering::Relaxed);
         self.changed.send_replace(());
         written.map_err(unwritable)
     }
 
+    /// Moves the newest entries into the database. A failure shows in [`failure`](Self::failure).
+    pub fn empty_intake(&self) {
+        if !self.writer.lock().intake.is_empty() {
+            let _ = self.write(|_| Ok(()));
+        }
+    }
+
     /// Leaves [`sync`](Self::sync) less to wait for.
     pub fn begin_sync(&self) {
-        self.writer.lock().begin_sync();
+        self.writer.lock().db.begin_sync();
     }
 
     pub fn sync(&self) -> Result<(), ActionError> {
-        let synced = self.writer.lock().sync();
+        let synced = self.writer.lock().db.sync();
         self.status.lock().sync_failure = synced.as_ref().err().map(ToString::to_string);
         synced.map_err(unwritable)
     }
 
     /// Records a call before it runs. With the `digest` of its arguments, that uses up its id.
-    pub fn begin(&self, entry: &NewEntry, digest: Option<&[u8]>) -> Result<Begun, ActionError> {
+    /// Only the entry of a call that `changes` something is covered by the next [`sync`](Self::sync).
+    pub fn begin(
+        &self,
+        entry: &NewEntry,
+        digest: Option<&[u8]>,
+        changes: bool,
+    ) -> Result<Begun, ActionError> {
         self.saw_call(&entry.call.agent_key);
-        self.write(|db| {
+        self.write_with(|Writer { db, intake }| {
+            let opening = Opening::of(entry, digest);
+            let moved = match changes || !intake.can_take(&opening) {
+                true => intake.move_into(db),
+                false => Ok(()),
+            };
             let earlier = db
                 .prepare_cached(
                     "SELECT id, digest = ?3 FROM activity
@@ -149,10 +197,13 @@ impl Record {
                     params![entry.call.agent_key, entry.call_id.0, digest],
                     |row| Ok((ActivityId(row.get(0)?), row.get(1)?)),
                 );
-            Ok(match earlier.optional()? {
-                Some((id, true)) => Begun::Before(id),
-                Some((_, false)) => Begun::Differently,
-                None => Begun::Now(insert(db, entry, digest, None)?),
+            // Even on a full disk, a repeat must not be told that nothing ran.
+            Ok(match (earlier.optional()?, moved) {
+                (Some((id, true)), _) => Begun::Before(id),
+                (Some((_, false)), _) => Begun::Differently,
+                (None, Err(error)) => return Err(error),
+                (None, Ok(())) if changes => Begun::Now(opening.insert(db, None, None)?),
+                (None, Ok(())) => Begun::Now(intake.begin(db, opening)?),
             })
         })
     }
@@ -163,7 +214,8 @@ impl Record {
             return None;
         }
         self.saw_call(&entry.call.agent_key);
-        self.write(|db| insert(db, entry, None, Some(error))).ok()
+        let insert = |db: &Database| Opening::of(entry, None).insert(db, None, Some(error));
+        self.write(insert).ok()
     }
 
     /// Notes that a call now waits for approval, or runs after one.
@@ -184,31 +236,12 @@ impl Record {
         }
     }
 
-    /// A call that was refused gives its id back. If this fails, the entry reads as interrupted.
+    /// If this fails, the entry reads as interrupted.
     pub fn end(&self, id: ActivityId, ending: &Ending) {
-        let facts = ending.notes.facts.iter().take(MAX_FACTS);
-        let facts: Vec<_> = facts
-            .map(|fact| Fact {
-                phrase: fact.phrase,
-                ..Fact::new(&fact.label, clipped(&fact.value, MAX_TEXT_BYTES))
-            })
-            .collect();
-        let _ = self.write(|db| {
-            db.prepare_cached(
-                "UPDATE activity SET outcome = ?2, decision = ?3, error_code = ?4, error_message = ?5,
-                     duration_ms = ?6, facts = ?7, diff = ?8, digest = iif(?2 = 'refused', NULL, digest)
-                 WHERE id = ?1",
-            )?
-            .execute(params![
-                id.0,
-                word(ending.outcome),
-                word(ending.decision),
-                ending.error.map(|error| error.code.name()),
-                ending.error.map(message_to_keep),
-                u32::try_from(ending.took.as_millis()).ok(),
-                (!facts.is_empty()).then(|| serde_json::json!(facts).to_string()),
-                ending.notes.diff.as_deref().map(|diff| clipped(diff, MAX_DIFF_BYTES)),
-            ])
+        let closing = Closing::of(ending);
+        let _ = self.write_with(|Writer { db, intake }| match intake.holds(id) {
+            true => intake.end(id, closing),
+            false => Ok(closing.update(db, id)?),
         });
         if !ending.notes.undone.is_empty() {
             self.mark_undone(&ending.notes.undone);
@@ -266,45 +299,4 @@ fn unwritable(error: impl Display) -> ActionError {
     ErrorCode::RecordFailed.because(format!(
         "Deskhand cannot write its activity record ({error}), so nothing ran. Ask the user to check this computer's disk."
     ))
-}
-
-/// A complaint about an argument may quote it, and it could be typed text or a password.
-fn message_to_keep(error: &ActionError) -> String {
-    match error.code {
-        ErrorCode::InvalidArguments => error.code.meaning().to_owned(),
-        _ => clipped(&error.message, MAX_TEXT_BYTES),
-    }
-}
-
-fn insert(
-    db: &Connection,
-    entry: &NewEntry,
-    digest: Option<&[u8]>,
-    refusal: Option<&ActionError>,
-) -> rusqlite::Result<ActivityId> {
-    let (decision, outcome) = match refusal {
-        Some(_) => (Decision::Refused, Outcome::Refused),
-        None => (Decision::Granted, Outcome::Running),
-    };
-    let call = entry.call;
-    db.prepare_cached(
-        "INSERT INTO activity (at, agent_key, agent, call_id, digest, action, capability, subject,
-                               decision, outcome, error_code, error_message)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-    )?
-    .insert(params![
-        Timestamp::now().as_millisecond(),
-        call.agent_key,
-        call.agent,
-        clipped(&entry.call_id.0, MAX_TEXT_BYTES),
-        digest,
-        call.action,
-        word(call.capability),
-        clipped(&call.subject, MAX_TEXT_BYTES),
-        word(decision),
-        word(outcome),
-        refusal.map(|error| error.code.name()),
-        refusal.map(message_to_keep),
-    ])
-    .map(ActivityId)
 }

@@ -12,7 +12,7 @@ use rusqlite::{
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Record, word};
+use super::{Failure, Record, Writer, word};
 use crate::control::{ActivityQuery, CallSummary, Entry, EntryDetail, Outcome, Usage};
 
 const COLUMNS: &str = "id, at, agent_key, agent, call_id, action, capability, subject, decision, \
@@ -152,6 +152,8 @@ pub(super) fn last_calls(db: &Connection) -> rusqlite::Result<HashMap<String, Ti
 
 impl Record {
     fn reader(&self) -> rusqlite::Result<Connection> {
+        // On a full disk, the older entries can still be shown.
+        let _ = self.writer.lock().whole();
         let reader = Connection::open_with_flags(&self.path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
         reader.create_scalar_function(MENTIONS, 3, FunctionFlags::SQLITE_UTF8, |call| {
             let text = |index| call.get_raw(index).as_str().unwrap_or_default();
@@ -229,13 +231,26 @@ impl Record {
         Ok(usage.into_values().flatten().collect())
     }
 
-    /// Indexed look-ups for an agent's own calls. They see cleared entries too.
-    fn look_up(&self, condition: &str, values: impl Params) -> Result<Vec<Entry>, ActionError> {
-        let db = &self.writer.lock();
-        let found = db
-            .prepare_cached(&format!("SELECT {COLUMNS} FROM activity WHERE {condition}"))
-            .and_then(|mut statement| statement.query_map(values, entry)?.collect());
-        found.map_err(|error| {
+    /// Indexed look-ups for an agent's own calls. They see cleared entries too. While the intake
+    /// cannot be emptied, what is found counts only if it `is_final`.
+    fn look_up(
+        &self,
+        condition: &str,
+        values: impl Params,
+        is_final: impl Fn(&Entry) -> bool,
+    ) -> Result<Vec<Entry>, ActionError> {
+        let find = |Writer { db, intake }: &mut Writer| -> Result<_, Failure> {
+            let moved = intake.move_into(db);
+            let found: Vec<_> = db
+                .prepare_cached(&format!("SELECT {COLUMNS} FROM activity WHERE {condition}"))?
+                .query_map(values, entry)?
+                .collect::<Result<_, _>>()?;
+            match found.first().is_some_and(is_final) {
+                true => Ok(found),
+                false => moved.map(|()| found),
+            }
+        };
+        find(&mut self.writer.lock()).map_err(|error| {
             ErrorCode::CheckFailed.because(format!(
                 "The activity record cannot be read ({error}). Try again shortly."
             ))
@@ -243,7 +258,7 @@ impl Record {
     }
 
     pub fn first_call(&self, id: ActivityId) -> Result<Entry, ActionError> {
-        let entry = self.look_up("id = ?", [id.0])?.pop();
+        let entry = self.look_up("id = ?", [id.0], |_| true)?.pop();
         entry.ok_or_else(|| ErrorCode::Interrupted.because("The record of the first call with this id is gone. Check the state before repeating it."))
     }
 
@@ -256,6 +271,7 @@ impl Record {
         let found = self.look_up(
             "agent_key = ? AND call_id = ? AND digest = ?",
             params![agent_key, call_id.0, digest],
+            |_| true,
         );
         found.ok()?.pop().map(|entry| entry.id)
     }
@@ -264,14 +280,15 @@ impl Record {
     pub fn call(&self, agent_key: &str, call_id: &CallId) -> Result<Option<Entry>, ActionError> {
         let condition = "agent_key = ? AND call_id = ? AND (digest NOT NULL OR outcome = 'refused')
                          ORDER BY digest IS NULL, id DESC LIMIT 1";
+        let has_run = |entry: &Entry| entry.outcome != Outcome::Refused;
         Ok(self
-            .look_up(condition, params![agent_key, call_id.0])?
+            .look_up(condition, params![agent_key, call_id.0], has_run)?
             .pop())
     }
 
     pub fn recent_calls(&self, agent_key: &str, limit: u32) -> Result<Vec<Entry>, ActionError> {
         let condition =
             "agent_key = ? AND (digest NOT NULL OR outcome = 'refused') ORDER BY id DESC LIMIT ?";
-        self.look_up(condition, params![agent_key, limit])
+        self.look_up(condition, params![agent_key, limit], |_| false)
     }
 }
