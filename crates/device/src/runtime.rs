@@ -97,6 +97,10 @@ impl Runtime {
 
         let settings = device.policy.lock().settings.clone();
         device.refresh(settings.opted_in).await;
+        let listener =
+            os::ControlListener::bind(home.path()).map_err(|e| cannot_start(&home, e))?;
+        // From here on calls come, and one that hangs can write to the record until this process ends.
+        std::mem::forget(home_lock);
         for (relay, pairing) in settings.relays {
             Link::start(&device, relay, pairing.url);
         }
@@ -104,10 +108,6 @@ impl Runtime {
             local.first_attempt().await;
         }
 
-        let listener =
-            os::ControlListener::bind(home.path()).map_err(|e| cannot_start(&home, e))?;
-        // An action that hangs can write to the record for as long as this process lives.
-        std::mem::forget(home_lock);
         let runtime = Self {
             device,
             role,
@@ -312,7 +312,8 @@ async fn keep_probing(device: Arc<Device>) {
     }
 }
 
-/// Moving entries that the system has long since written out would expose them to a power cut again.
+/// Soon, since moving lines that the system has written out would expose them to a power cut again.
+/// A failure is a change too, so it is tried again.
 async fn keep_emptying_intake(device: Arc<Device>) {
     let mut changes = device.changed.subscribe();
     // For the calls that came before this.

@@ -23,6 +23,9 @@ pub async fn run<T: Send + 'static>(
     may_be_quick: bool,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, JoinError> {
+    if !may_be_quick {
+        return spawn_blocking(work).await;
+    }
     let has_begun = Arc::new(AtomicBool::new(false));
     let worker = spawn_blocking({
         let has_begun = Arc::clone(&has_begun);
@@ -38,7 +41,7 @@ pub async fn run<T: Send + 'static>(
             true => DONE_WITHIN,
             false => BEGUN_WITHIN,
         };
-        if !may_be_quick || worker.is_finished() || handed_over.elapsed() > patience {
+        if worker.is_finished() || handed_over.elapsed() > patience {
             return Poll::Ready(());
         }
         context.waker().wake_by_ref();

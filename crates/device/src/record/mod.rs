@@ -13,6 +13,7 @@ use std::{
     collections::HashMap,
     error::Error,
     fmt::Display,
+    mem,
     path::{Path, PathBuf},
     sync::atomic::{AtomicU32, Ordering},
     time::Duration,
@@ -67,6 +68,8 @@ struct Status {
     failure: Option<String>,
     /// Why the latest sync did. Writes can go on succeeding meanwhile.
     sync_failure: Option<String>,
+    /// Why the intake cannot be emptied.
+    intake_failure: Option<String>,
     last_calls: HashMap<String, Timestamp>,
     set_asides: u32,
     refusal_minute: u64,
@@ -148,17 +151,25 @@ impl Record {
         &self,
         change: impl FnOnce(&mut Writer) -> Result<T, Failure>,
     ) -> Result<T, ActionError> {
-        let written = change(&mut self.writer.lock());
-        self.status.lock().failure = written.as_ref().err().map(ToString::to_string);
+        let mut writer = self.writer.lock();
+        let written = change(&mut writer);
+        let mut status = self.status.lock();
+        status.failure = written.as_ref().err().map(ToString::to_string);
+        status.intake_failure.take_if(|_| writer.intake.is_empty());
+        drop((status, writer));
         self.revision.fetch_add(1, Ordering::Relaxed);
         self.changed.send_replace(());
         written.map_err(unwritable)
     }
 
-    /// Moves the newest entries into the database. A failure shows in [`failure`](Self::failure).
+    /// Moves the newest entries into the database. Each failure counts as a change, as does the
+    /// first success after one.
     pub fn empty_intake(&self) {
-        if !self.writer.lock().intake.is_empty() {
-            let _ = self.write(|_| Ok(()));
+        let failure = self.writer.lock().whole().err().map(|why| why.to_string());
+        let fails = failure.is_some();
+        let failed = mem::replace(&mut self.status.lock().intake_failure, failure).is_some();
+        if fails || failed {
+            self.changed.send_replace(());
         }
     }
 
@@ -197,7 +208,7 @@ impl Record {
                     params![entry.call.agent_key, entry.call_id.0, digest],
                     |row| Ok((ActivityId(row.get(0)?), row.get(1)?)),
                 );
-            // Even on a full disk, a repeat must not be told that nothing ran.
+            // Even on a full disk, the repeat of a change must not be told that nothing ran.
             Ok(match (earlier.optional()?, moved) {
                 (Some((id, true)), _) => Begun::Before(id),
                 (Some((_, false)), _) => Begun::Differently,
@@ -269,7 +280,12 @@ impl Record {
 
     pub fn failure(&self) -> Option<String> {
         let status = self.status.lock();
-        status.failure.clone().or(status.sync_failure.clone())
+        let failures = [
+            &status.failure,
+            &status.sync_failure,
+            &status.intake_failure,
+        ];
+        failures.into_iter().find_map(Clone::clone)
     }
 
     pub fn revision(&self) -> u32 {

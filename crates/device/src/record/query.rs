@@ -252,7 +252,7 @@ impl Record {
         };
         find(&mut self.writer.lock()).map_err(|error| {
             ErrorCode::CheckFailed.because(format!(
-                "The activity record cannot be read ({error}). Try again shortly."
+                "The activity record cannot be read ({error}). Try again shortly. If it lasts, ask the user to check this computer's disk."
             ))
         })
     }

@@ -173,13 +173,15 @@ fn while_the_database_cannot_be_written_nothing_new_runs_and_nothing_false_is_to
     assert_eq!(look_up("change").unwrap().unwrap().id, ActivityId(1));
     let repeat = begin(&record, "ada", "change", true);
     assert!(matches!(repeat, Ok(Begun::Before(ActivityId(1)))));
+    assert!(record.failure().is_some());
     let export = folder.path().join("all.csv");
     let exported = record.export(&ActivityQuery::default(), ExportFormat::Csv, &export);
     assert!(exported.is_err() && !export.exists());
 
     only_read(false).unwrap();
+    assert_eq!(entries(&record).len(), 2);
     record.empty_intake();
-    assert_eq!((record.failure(), entries(&record).len()), (None, 2));
+    assert_eq!(record.failure(), None);
 }
 
 /// A crash leaves this behind for the next release to read, so these lines never change.

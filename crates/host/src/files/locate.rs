@@ -17,6 +17,7 @@ pub use super::place::{Place, concern};
 use super::{
     failure::At,
     handle::{Handle, Spot, look_at},
+    os,
 };
 use crate::{
     Task,
@@ -261,8 +262,7 @@ impl<'t> Bounds<'t> {
     }
 
     fn follow(&self, path: &Path, end: End) -> Option<PathBuf> {
-        #[cfg(target_os = "linux")]
-        if super::os::is_real(path) {
+        if os::is_known_real(path) {
             return Some(path.to_owned());
         }
         let may_look_at = |name: &Path, _: &Path| {

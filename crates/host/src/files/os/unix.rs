@@ -16,9 +16,7 @@ use rustix::{
 
 #[cfg(target_os = "macos")]
 pub use self::system::clear_locks;
-#[cfg(target_os = "linux")]
-pub use self::system::is_real;
-pub use self::system::{open_folder, own_executable, pinned_path};
+pub use self::system::{is_known_real, open_folder, own_executable, pinned_path};
 use super::handle::{Handle, Spot, if_present};
 
 pub fn change_time(stat: &Metadata) -> i128 {
@@ -163,8 +161,8 @@ mod system {
         }
     }
 
-    /// Whether an absolute path exists and has no link or `..` in it. False also if it cannot tell.
-    pub fn is_real(path: &Path) -> bool {
+    /// Whether one system call shows that an absolute path exists, with no link or `..` in it.
+    pub fn is_known_real(path: &Path) -> bool {
         let flags = OFlags::PATH | OFlags::CLOEXEC;
         path.iter().all(|name| name != "..")
             && rustix::fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)
@@ -217,6 +215,11 @@ mod system {
             Err(Errno::LOOP) => Err(ErrorKind::NotADirectory.into()),
             opened => Ok(Dir::from_std_file(opened?.into())),
         }
+    }
+
+    /// The disk may spell it another way.
+    pub fn is_known_real(_: &Path) -> bool {
+        false
     }
 
     /// Tags, the quarantine mark and access lists. Asked for together, one attribute that cannot

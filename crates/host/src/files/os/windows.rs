@@ -40,6 +40,11 @@ pub fn open_folder(real: &Path) -> io::Result<Dir> {
     Ok(dir)
 }
 
+/// The disk may spell it another way.
+pub fn is_known_real(_: &Path) -> bool {
+    false
+}
+
 fn final_path(dir: &Dir) -> io::Result<PathBuf> {
     let mut name = vec![0; 512];
     loop {
