@@ -115,7 +115,10 @@ fn clearing_leaves_no_trace_and_gives_no_id_out_again() {
         "fs.write_file",
         json!({"path": "private-name", "content": "private-text"}),
     );
-    work.agent.ok("fs.stat", json!({"path": "private-name"}));
+    // The second is in the intake.
+    for _ in 0..2 {
+        work.agent.ok("fs.stat", json!({"path": "private-name"}));
+    }
     assert!(state_holds(&work, "private-name"));
     work.desk.cli(&["activity", "--clear"]);
     assert_eq!(work.desk.activity(), [] as [Value; 0]);

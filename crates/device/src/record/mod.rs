@@ -52,6 +52,7 @@ type Failure = Box<dyn Error + Send + Sync>;
 struct Writer {
     db: Database,
     intake: Intake,
+    last_call_changed: bool,
 }
 
 impl Writer {
@@ -121,6 +122,7 @@ impl Record {
             writer: Mutex::new(Writer {
                 db: Database::new(db, path)?,
                 intake,
+                last_call_changed: false,
             }),
             revision: AtomicU32::new(0),
             changed,
@@ -193,9 +195,12 @@ impl Record {
         changes: bool,
     ) -> Result<Begun, ActionError> {
         self.saw_call(&entry.call.agent_key);
-        self.write_with(|Writer { db, intake }| {
+        self.write_with(|writer| {
+            // Where changes and reads take turns, moving each read would cost more than it saves.
+            let is_direct = mem::replace(&mut writer.last_call_changed, changes) || changes;
+            let Writer { db, intake, .. } = writer;
             let opening = Opening::of(entry, digest);
-            let moved = match changes || !intake.can_take(&opening) {
+            let moved = match is_direct || !intake.can_take(&opening) {
                 true => intake.move_into(db),
                 false => Ok(()),
             };
@@ -213,7 +218,7 @@ impl Record {
                 (Some((id, true)), _) => Begun::Before(id),
                 (Some((_, false)), _) => Begun::Differently,
                 (None, Err(error)) => return Err(error),
-                (None, Ok(())) if changes => Begun::Now(opening.insert(db, None, None)?),
+                (None, Ok(())) if is_direct => Begun::Now(opening.insert(db, None, None)?),
                 (None, Ok(())) => Begun::Now(intake.begin(db, opening)?),
             })
         })
@@ -250,7 +255,7 @@ impl Record {
     /// If this fails, the entry reads as interrupted.
     pub fn end(&self, id: ActivityId, ending: &Ending) {
         let closing = Closing::of(ending);
-        let _ = self.write_with(|Writer { db, intake }| match intake.holds(id) {
+        let _ = self.write_with(|Writer { db, intake, .. }| match intake.holds(id) {
             true => intake.end(id, closing),
             false => Ok(closing.update(db, id)?),
         });

@@ -239,7 +239,7 @@ impl Record {
         values: impl Params,
         is_final: impl Fn(&Entry) -> bool,
     ) -> Result<Vec<Entry>, ActionError> {
-        let find = |Writer { db, intake }: &mut Writer| -> Result<_, Failure> {
+        let find = |Writer { db, intake, .. }: &mut Writer| -> Result<_, Failure> {
             let moved = intake.move_into(db);
             let found: Vec<_> = db
                 .prepare_cached(&format!("SELECT {COLUMNS} FROM activity WHERE {condition}"))?

@@ -156,6 +156,8 @@ fn while_the_database_cannot_be_written_nothing_new_runs_and_nothing_false_is_to
     let folder = TempDir::new().unwrap();
     let record = open(&folder);
     call(&record, "change", true);
+    call(&record, "straight after it", false);
+    assert_eq!(fs::read(intake(&folder)).unwrap(), b"");
     call(&record, "one", false);
     let only_read = |on| {
         record
@@ -179,7 +181,7 @@ fn while_the_database_cannot_be_written_nothing_new_runs_and_nothing_false_is_to
     assert!(exported.is_err() && !export.exists());
 
     only_read(false).unwrap();
-    assert_eq!(entries(&record).len(), 2);
+    assert_eq!(entries(&record).len(), 3);
     record.empty_intake();
     assert_eq!(record.failure(), None);
 }
