@@ -73,6 +73,27 @@ impl Machine {
     /// Adds GNOME's compositor with a 1280x800 monitor, PipeWire and a bus that starts the portals.
     #[must_use]
     pub fn with_mutter(self) -> Self {
+        self.start_mutter(&["--no-x11"])
+    }
+
+    /// The same with XWayland, on a display that mutter picks.
+    #[must_use]
+    pub fn with_mutter_and_xwayland(self) -> Self {
+        let mut machine = self.start_mutter(&[]);
+        let display = machine.service("mutter").wait_until(|mutter| {
+            let log = mutter.stderr();
+            let (_, named) = log.split_once("public X11 display ")?;
+            Some(named.split_once(',')?.0.to_owned())
+        });
+        let run = std::fs::read_dir(machine.root().join("run")).unwrap();
+        let mut files = run.map(|file| file.unwrap().path());
+        let cookie = files.find(|path| text(path).contains("Xwaylandauth"));
+        machine
+            .with_env("DISPLAY", display)
+            .with_env("XAUTHORITY", cookie.unwrap())
+    }
+
+    fn start_mutter(self, options: &[&str]) -> Self {
         let machine = self
             .with_env("XDG_CURRENT_DESKTOP", "GNOME")
             .with_env("XDG_SESSION_TYPE", "wayland")
@@ -93,11 +114,11 @@ impl Machine {
         machine.start_service(&mut wireplumber);
         let mut mutter = machine.command("mutter");
         mutter.args(
-            "--headless --wayland --no-x11 --virtual-monitor 1280x800 --wayland-display wayland-0"
+            "--headless --wayland --virtual-monitor 1280x800 --wayland-display wayland-0"
                 .split(' '),
         );
         machine
-            .start_service(&mut mutter)
+            .start_service(mutter.args(options))
             .wait_until(|_| run.join("wayland-0").exists().then_some(()));
         crate::eventually("mutter is on the bus", || {
             machine.bus_has("org.gnome.Mutter.RemoteDesktop")

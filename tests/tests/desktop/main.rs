@@ -6,6 +6,7 @@ mod capture;
 mod clipboard;
 mod elements;
 mod own_windows;
+mod paster;
 mod person;
 mod pointer;
 mod protected;

@@ -8,7 +8,7 @@ fn mutter() -> Machine {
 
 fn desk_on(machine: Machine) -> (Desk, Agent) {
     let desk = Desk::on(machine);
-    let agent = desk.agent("ada", &["screen", "input", "app"]);
+    let agent = desk.agent("ada", &["screen", "input", "app", "clipboard"]);
     eventually("the portal is found", || {
         desk.try_cli(&["doctor"]).stdout.contains("doctor --ask")
     });
@@ -82,4 +82,56 @@ fn a_native_window_at_125_percent_is_listed_and_clicked() {
     });
     window.click_what_a_capture_shows(&agent);
     assert_flat_memory(&desk, &agent);
+}
+
+#[test]
+fn the_clipboard_is_shared_with_native_windows_and_concealed_items_are_withheld() {
+    let (desk, agent) = desk_on(Machine::ordinary().with_mutter_and_xwayland());
+    share(&desk, &agent);
+    let window = Window::open(&desk, "fixture");
+    window.click_what_a_capture_shows(&agent);
+    let press = |keys| agent.ok("input.key", json!({"keys": keys}));
+    agent.ok("clipboard.write", json!({"text": "剪貼簿"}));
+    press("ctrl+v");
+    window.expect_text("剪貼簿");
+
+    agent.ok("input.type", json!({"text": " more"}));
+    press("ctrl+a");
+    press("ctrl+c");
+    eventually("the window's copy is read", || {
+        agent.ok("clipboard.read", json!({}))["text"] == "剪貼簿 more"
+    });
+
+    agent.ok("clipboard.write", json!({"text": "before"}));
+    let copy = [
+        "--foreground",
+        "--type",
+        "x-kde-passwordManagerHint",
+        "secret",
+    ];
+    let _manager = desk.spawn(desk.command("wl-copy").args(copy));
+    eventually_refused(&agent, "clipboard.read", json!({}));
+}
+
+/// XWayland can end while the compositor goes on. A server of the test's own stands in for it.
+#[test]
+fn the_clipboard_works_again_once_the_x_server_is_back() {
+    // Above the numbers that other tests are given.
+    let display = format!(":{}", 50_000 + std::process::id() % 9_000);
+    // With no socket, a plain number would be tried as a TCP port.
+    let (desk, agent) = desk_on(mutter().with_env("DISPLAY", format!("unix/{display}")));
+    let read = || agent.ok("clipboard.read", json!({}));
+    agent.fails("clipboard.read", json!({}), "LOCAL_ACTION_FAILED");
+    for (text, reads_first) in [("one", true), ("two", true), ("three", false)] {
+        let mut xvfb = desk.command("Xvfb");
+        xvfb.args([&display, "-displayfd", "1", "-nolisten", "tcp", "-noreset"]);
+        let mut server = desk.spawn(&mut xvfb);
+        server.wait_until(|it| it.stdout().contains('\n').then_some(()));
+        if reads_first {
+            assert_eq!(read()["empty"], true);
+        }
+        agent.ok("clipboard.write", json!({"text": text}));
+        assert_eq!(desk.run(&["xclip", "-o", "-selection", "clipboard"]), text);
+        server.stop();
+    }
 }

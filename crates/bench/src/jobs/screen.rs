@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use deskhand_tests::{Value, json};
+use deskhand_tests::{Value, eventually, json};
 use image::RgbImage;
 
 use super::{COMPUTER, DRIVER, FLOOR, Job, Target::Faster};
@@ -15,17 +15,14 @@ use crate::{
 
 pub fn jobs() -> Vec<Job> {
     vec![
-        Job::new("clipboard.write/and-read", |t| clipboard(t, 100, None)).against(
+        Job::new("clipboard.write/and-read", write_and_read).against(
             "Clipboard write and read",
             &[DRIVER, COMPUTER],
             Faster(5.0),
         ),
-        Job::new("clipboard.write/512k", |t| {
-            clipboard(t, 512 * KIB, Some("clipboard.write"))
-        }),
-        Job::new("clipboard.read/512k", |t| {
-            clipboard(t, 512 * KIB, Some("clipboard.read"))
-        }),
+        Job::new("clipboard.write/512k", write_large),
+        Job::new("clipboard.read/100", |t| read_copied(t, 100)),
+        Job::new("clipboard.read/512k", |t| read_copied(t, 512 * KIB)),
         Job::new("screen.capture/default", capture).against(
             "Capture, each tool's defaults",
             &[DRIVER, COMPUTER, FLOOR],
@@ -46,9 +43,8 @@ pub fn jobs() -> Vec<Job> {
     ]
 }
 
-/// Writes text and reads it back, counting both calls or only one.
-fn clipboard(t: &mut Trial, bytes: usize, only: Option<&str>) -> Result<()> {
-    let text = t.stage.inputs.words(bytes);
+fn write_and_read(t: &mut Trial) -> Result<()> {
+    let text = t.stage.inputs.words(100);
     let (write, read, how, field) = match t.who {
         DRIVER => (
             "clipboard_write",
@@ -57,18 +53,34 @@ fn clipboard(t: &mut Trial, bytes: usize, only: Option<&str>) -> Result<()> {
             "text",
         ),
         COMPUTER => ("set_clipboard", "copy_to_clipboard", json!({}), "content"),
-        _ => (
-            "clipboard.write",
-            "clipboard.read",
-            json!({"maxBytes": bytes}),
-            "text",
-        ),
+        _ => ("clipboard.write", "clipboard.read", json!({}), "text"),
     };
-    let mut result = Value::Null;
-    for (action, arguments) in [(write, json!({"text": text})), (read, how)] {
-        result = t.call_if(only.unwrap_or(action), action, arguments)?;
-    }
-    ensure!(result.text(field) == text, "the text differs");
+    t.call(write, json!({"text": text}))?;
+    ensure!(t.call(read, how)?.text(field) == text, "the text differs");
+    Ok(())
+}
+
+fn pasted(t: &Trial) -> String {
+    let xclip = ["xclip", "-o", "-selection", "clipboard"];
+    t.stage.desk.try_run(&xclip).stdout
+}
+
+fn write_large(t: &mut Trial) -> Result<()> {
+    let text = t.stage.inputs.words(512 * KIB);
+    t.call("clipboard.write", json!({"text": text}))?;
+    ensure!(pasted(t) == text, "another app pastes something else");
+    Ok(())
+}
+
+/// Reads what another app has copied.
+fn read_copied(t: &mut Trial, bytes: usize) -> Result<()> {
+    let (desk, text) = (&t.stage.desk, t.stage.inputs.words(bytes));
+    let mut xclip = desk.command("xclip");
+    xclip.args(["-quiet", "-selection", "clipboard"]);
+    let _owner = desk.spawn(xclip.arg(desk.write("copied", &text)));
+    eventually("it is copied", || pasted(t) == text);
+    let read = t.call("clipboard.read", json!({"maxBytes": bytes}))?;
+    ensure!(read.text("text") == text, "the text differs");
     Ok(())
 }
 

@@ -270,6 +270,7 @@ pub enum Clip {
     Image(RgbaImage),
 }
 
+/// Used by one call at a time, which Windows and macOS require.
 pub trait Clipboard: Send + Sync {
     /// Whether the item carries a password manager's mark. Asked again after each read.
     fn is_concealed(&self) -> Result<bool>;

@@ -1,4 +1,4 @@
-//! `clipboard.read` and `clipboard.write`, and the clipboard that arboard gives on most systems.
+//! `clipboard.read` and `clipboard.write`, and the clipboard that arboard gives everywhere but on X11.
 
 use std::borrow::Cow;
 
@@ -23,24 +23,17 @@ use crate::{Perform, Task};
 const DEFAULT_TEXT_BYTES: usize = 64 << 10;
 
 pub(super) struct Arboard {
-    /// Kept, because on Linux an item lasts only as long as the handle that wrote it.
     handle: Mutex<Option<arboard::Clipboard>>,
-    is_concealed: Box<dyn Fn() -> Result<bool> + Send + Sync>,
+    is_concealed: fn() -> Result<bool>,
 }
 
 impl Arboard {
     /// arboard can mark an item as concealed, but cannot tell whether one is.
-    pub fn new(is_concealed: impl Fn() -> Result<bool> + Send + Sync + 'static) -> Self {
+    pub fn new(is_concealed: fn() -> Result<bool>) -> Self {
         Self {
             handle: Mutex::default(),
-            is_concealed: Box::new(is_concealed),
+            is_concealed,
         }
-    }
-
-    /// On X11 a write returns before the server has seen it. Any question is answered after that.
-    #[cfg(target_os = "linux")]
-    pub fn wait_until_published(&self) -> Result<()> {
-        self.with(|handle| present(handle.get().html()).map(drop))
     }
 
     fn with<T>(
@@ -58,17 +51,6 @@ impl Arboard {
     }
 }
 
-impl Drop for Arboard {
-    /// On X11, arboard keeps one connection for the whole process, and gives it up only when a
-    /// handle is dropped while two other things hold it. A dead display takes one of those, its
-    /// thread, and would then be kept for ever. A second handle stands in.
-    fn drop(&mut self) {
-        if cfg!(target_os = "linux") && self.handle.get_mut().is_some() {
-            drop(arboard::Clipboard::new());
-        }
-    }
-}
-
 fn present<T>(item: Result<T, arboard::Error>) -> Result<Option<T>, arboard::Error> {
     match item {
         Err(arboard::Error::ContentNotAvailable) => Ok(None),
@@ -78,8 +60,6 @@ fn present<T>(item: Result<T, arboard::Error>) -> Result<Option<T>, arboard::Err
 
 impl Clipboard for Arboard {
     fn is_concealed(&self) -> Result<bool> {
-        // On Windows and macOS, two threads must not be in the clipboard at once.
-        let _turn = self.handle.lock();
         (self.is_concealed)()
     }
 
@@ -152,12 +132,21 @@ fn picture_item(read: &ReadClipboard, image: &RgbaImage) -> Result<ClipboardItem
     })
 }
 
+fn in_turn<T>(task: &Task, job: impl FnOnce(&dyn Clipboard) -> Result<T>) -> Result<T> {
+    let desktop = &task.host.desktop;
+    let _turn = desktop.clipboard_turn.lock();
+    task.check_stop()?;
+    job(&*desktop.backend()?.clipboard)
+}
+
 impl Perform for ReadClipboard {
     fn perform(&self, task: &Task) -> Result<ClipboardItem> {
-        let clipboard = &*task.host.desktop.backend()?.clipboard;
-        let clip = clipboard.read()?;
-        // A password may have been copied in between.
-        refuse_if_concealed(clipboard.is_concealed()?)?;
+        let clip = in_turn(task, |clipboard| {
+            let clip = clipboard.read()?;
+            // A password may have been copied in between.
+            refuse_if_concealed(clipboard.is_concealed()?)?;
+            Ok(clip)
+        })?;
         match clip {
             None => Ok(ClipboardItem {
                 empty: true,
@@ -205,8 +194,7 @@ impl Perform for WriteClipboard {
             Some(image) => Clip::Image(decode(image)?),
             None => Clip::Text(self.text.clone().unwrap_or_default()),
         };
-        task.check_stop()?;
-        task.host.desktop.backend()?.clipboard.write(clip)?;
+        in_turn(task, |clipboard| clipboard.write(clip))?;
         Ok(Done {})
     }
 }

@@ -94,7 +94,7 @@ pub(super) fn connect(setup: &Setup) -> Result<Backend, Finding> {
     let clipboard: Arc<dyn Clipboard> = if has_data_control {
         Arc::new(Arboard::new(is_concealed))
     } else {
-        Arc::new(X11Clipboard::new())
+        Arc::new(X11Clipboard::through_xwayland())
     };
     Ok(Backend {
         session,

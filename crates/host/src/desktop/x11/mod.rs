@@ -63,7 +63,7 @@ pub(super) fn connect(setup: &Setup) -> Result<Backend, Finding> {
             lock: LockWatch::new(setup),
         }),
         input: Arc::new(X11Input::new(windows.clone())),
-        clipboard: Arc::new(X11Clipboard::new()),
+        clipboard: Arc::new(X11Clipboard::default()),
         screen,
         windows,
         elements,

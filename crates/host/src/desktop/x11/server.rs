@@ -5,13 +5,15 @@ use std::time::Duration;
 use deskhand_protocol::{ActionError, ErrorCode};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use x11rb::{
+    COPY_DEPTH_FROM_PARENT, COPY_FROM_PARENT,
     connection::{Connection, RequestConnection},
     cookie::Cookie,
     errors::{ConnectError, ConnectionError, ReplyError, ReplyOrIdError},
     protocol::{
         Event,
         xproto::{
-            Atom, AtomEnum, ClientMessageEvent, ConnectionExt, EventMask, GetPropertyReply, Window,
+            Atom, AtomEnum, ClientMessageEvent, ConnectionExt, CreateWindowAux, EventMask,
+            GetPropertyReply, Window, WindowClass, WindowWrapper,
         },
     },
     rust_connection::RustConnection,
@@ -22,10 +24,13 @@ const PROPERTY_LENGTH: u32 = 16 << 10;
 
 x11rb::atom_manager! {
     pub(super) Atoms: AtomsCookie {
+        ATOM_PAIR,
         CLIPBOARD,
         INCR,
         LOCK,
+        MULTIPLE,
         TARGETS,
+        TIMESTAMP,
         UTF8_STRING,
         WM_DELETE_WINDOW,
         WM_PROTOCOLS,
@@ -171,6 +176,23 @@ impl Server {
                 )
                 .ok(),
         )
+    }
+
+    /// A window that is never shown, and reports changes to its properties.
+    pub fn hidden_window(&self) -> X<WindowWrapper<&RustConnection>> {
+        Ok(WindowWrapper::create_window(
+            &self.conn,
+            COPY_DEPTH_FROM_PARENT,
+            self.root,
+            0,
+            0,
+            1,
+            1,
+            0,
+            WindowClass::INPUT_ONLY,
+            COPY_FROM_PARENT,
+            &CreateWindowAux::new().event_mask(EventMask::PROPERTY_CHANGE),
+        )?)
     }
 
     /// Sends a window one of the messages that it lists in `WM_PROTOCOLS`. False if it does not.

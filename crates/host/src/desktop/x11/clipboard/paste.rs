@@ -1,54 +1,24 @@
-//! The X11 clipboard. arboard writes and serves it. Reading is done here, because arboard cannot
-//! list an item's formats, and reports a large item as missing if one piece of it is 10 ms late.
+//! Fetching another app's item.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use deskhand_protocol::ErrorCode;
-use parking_lot::Mutex;
 use x11rb::{
-    COPY_DEPTH_FROM_PARENT, COPY_FROM_PARENT, CURRENT_TIME, NONE,
+    CURRENT_TIME, NONE,
     protocol::{
         Event,
-        xproto::{
-            Atom, AtomEnum, ConnectionExt, CreateWindowAux, EventMask, GetPropertyReply, Property,
-            Window, WindowClass, WindowWrapper,
-        },
+        xproto::{Atom, AtomEnum, ConnectionExt, GetPropertyReply, Property, Window},
     },
 };
 
-use super::server::{Server, X, text};
 use crate::desktop::{
-    backend::{Clip, Clipboard, Result},
-    clipboard::{Arboard, refuse_if_concealed},
+    backend::Clip,
+    clipboard::refuse_if_concealed,
+    x11::server::{Server, X, text},
 };
 
 const ANSWER_LIMIT: Duration = Duration::from_secs(4);
 const MAX_BYTES: usize = 64 << 20;
-
-pub(in crate::desktop) struct X11Clipboard {
-    writer: Arboard,
-    reader: Arc<Reader>,
-}
-
-#[derive(Default)]
-struct Reader(Mutex<Option<Server>>);
-
-impl Reader {
-    fn with<T>(&self, job: impl FnOnce(&Server) -> X<T>) -> Result<T> {
-        let mut slot = self.0.lock();
-        let server = slot.take().map_or_else(Server::connect, Ok)?;
-        let result = job(&server)?;
-        *slot = Some(server);
-        Ok(result)
-    }
-
-    fn is_concealed(&self) -> Result<bool> {
-        self.with(|server| Ok(formats(server)?.contains(&server.atoms.PASSWORD_HINT)))
-    }
-}
 
 fn wait_for<T>(server: &Server, wanted: impl Fn(Event) -> Option<T>) -> X<T> {
     let start = Instant::now();
@@ -78,23 +48,8 @@ fn take_piece(server: &Server, inbox: Window, already: usize) -> X<GetPropertyRe
 
 /// The item in one format, as the ICCCM has it transferred. `None` if its owner declines.
 fn fetch(server: &Server, format: Atom) -> X<Option<Vec<u8>>> {
-    let Server {
-        conn, root, atoms, ..
-    } = server;
-    let watched = CreateWindowAux::new().event_mask(EventMask::PROPERTY_CHANGE);
-    let window = WindowWrapper::create_window(
-        conn,
-        COPY_DEPTH_FROM_PARENT,
-        *root,
-        0,
-        0,
-        1,
-        1,
-        0,
-        WindowClass::INPUT_ONLY,
-        COPY_FROM_PARENT,
-        &watched,
-    )?;
+    let Server { conn, atoms, .. } = server;
+    let window = server.hidden_window()?;
     let inbox = window.window();
     conn.convert_selection(
         inbox,
@@ -140,7 +95,11 @@ fn formats(server: &Server) -> X<Vec<Atom>> {
         .collect())
 }
 
-fn read(server: &Server) -> X<Option<Clip>> {
+pub fn is_concealed(server: &Server) -> X<bool> {
+    Ok(formats(server)?.contains(&server.atoms.PASSWORD_HINT))
+}
+
+pub fn read(server: &Server) -> X<Option<Clip>> {
     let atoms = &server.atoms;
     let texts = [
         atoms.UTF8_STRING,
@@ -158,39 +117,7 @@ fn read(server: &Server) -> X<Option<Clip>> {
         if texts.contains(&format) {
             return Ok(Some(Clip::Text(text(&bytes, format))));
         }
-        let image = deskhand_picture::decode(&bytes).map_err(|error| {
-            ErrorCode::Failed.because(format!(
-                "The clipboard's picture cannot be read: {error}. Copy it again."
-            ))
-        })?;
-        return Ok(Some(Clip::Image(image)));
+        return Ok(Some(super::picture(&bytes)?));
     }
     Ok(None)
-}
-
-impl X11Clipboard {
-    /// Connects to `$DISPLAY` on first use.
-    pub fn new() -> Self {
-        let reader = Arc::<Reader>::default();
-        let shared = reader.clone();
-        Self {
-            writer: Arboard::new(move || shared.is_concealed()),
-            reader,
-        }
-    }
-}
-
-impl Clipboard for X11Clipboard {
-    fn is_concealed(&self) -> Result<bool> {
-        self.writer.is_concealed()
-    }
-
-    fn read(&self) -> Result<Option<Clip>> {
-        self.reader.with(read)
-    }
-
-    fn write(&self, clip: Clip) -> Result<()> {
-        self.writer.write(clip)?;
-        self.writer.wait_until_published()
-    }
 }
