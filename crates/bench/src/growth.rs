@@ -220,27 +220,20 @@ fn four_agents(options: &Options) -> Result<Stage<'_>> {
     Ok(stage)
 }
 
-/// Sends all the calls before reading any answer. One that is told to try later is sent again.
+/// Sends all the calls before reading any answer.
 fn concurrent(t: &mut Trial, calls: usize) -> Result<()> {
     let (path, text) = &*reading::text_file(t, 4 * KIB)?;
     let links: Result<Vec<_>> = t.stage.agents.iter().map(Link::api_socket).collect();
     let (links, each) = (links?, calls / t.stage.agents.len());
     let call_all = |mut link: Link| {
-        let send = |link: &mut Link| {
+        for _ in 0..each {
             let mut call = action_call("fs.read_file");
             call["arguments"] = json!({"path": path});
-            link.send(&call)
-        };
-        (0..each).try_for_each(|_| send(&mut link))?;
-        let mut waiting = each;
-        while waiting > 0 {
+            link.send(&call)?;
+        }
+        for _ in 0..each {
             let answer: Value = link.receive()?;
-            if answer["error"]["details"]["retry"] == "later" {
-                send(&mut link)?;
-                continue;
-            }
             ensure!(link.fields(answer)?.text("content") == text);
-            waiting -= 1;
         }
         Ok(())
     };

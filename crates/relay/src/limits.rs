@@ -32,7 +32,7 @@ pub const CALLS_PER_MINUTE: NonZeroU32 = NonZeroU32::new(60_000).unwrap();
 /// The arguments of one agent's running calls together, and likewise the bodies it is still sending.
 pub const ARGUMENT_BYTES_PER_AGENT: usize = 64 * MIB;
 /// Once a desktop has this many calls waiting, each agent is held to [`FAIR_SHARE`] of them.
-pub const BUSY_DEVICE: usize = 512;
+pub const BUSY_DEVICE: usize = 1024;
 pub const FAIR_SHARE: usize = 8;
 /// Sockets and event streams that one agent holds open.
 pub const STREAMS_PER_AGENT: usize = 64;
@@ -49,6 +49,7 @@ pub const CLIENT_DOCUMENT_BYTES: usize = 16 << 10;
 
 /// Frames queued for a desktop: room for every call that may be waiting, and for its kill.
 pub(crate) const OUTBOX: usize = 8192;
+const _: () = assert!(2 * BUSY_DEVICE + AGENTS_PER_OWNER * FAIR_SHARE <= OUTBOX / 2);
 /// Large frames waiting for one socket. Past this the link ends.
 pub(crate) const BACKLOG_BYTES: usize = 1024 * MIB;
 /// Frames queued from a peer. When it is full, the socket is not read.

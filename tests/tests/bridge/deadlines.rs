@@ -99,3 +99,32 @@ fn outcome_tells_a_finished_call_from_one_that_never_started() {
     let states = ["ran", "refused", "unknown"].map(|id| bridge.state_of(id));
     assert_eq!(states, ["finished", "never_started", "never_started"]);
 }
+
+#[test]
+fn a_call_that_is_stopped_while_it_waits_for_its_turn_never_runs() {
+    let bridge = Bridge::new(Route::Embedded, &["fs_read", "fs_write", "shell"]);
+    let Bridge {
+        desk, agent, work, ..
+    } = &bridge;
+    let cursor = agent.ok("fs.watch", json!({"path": "."}))["cursor"].take();
+    let watch = json!({"path": ".", "cursor": cursor, "waitMs": 45_000});
+    thread::scope(|scope| {
+        for _ in 0..128 {
+            scope.spawn(|| agent.ok("fs.watch", watch.clone()));
+        }
+        eventually("all of them run", || {
+            desk.status()["running"].as_array().unwrap().len() == 128
+        });
+        let late = json!({"argv": ["touch", "late"], "timeoutMs": 200});
+        agent.fails("shell.run", late, "DESKTOP_TOOL_TIMEOUT");
+        let queued = scope.spawn(|| agent.call_as("queued", "fs.make_dir", json!({"path": "new"})));
+        eventually("it has arrived", || bridge.state_of("queued") == "running");
+        agent.cancel("queued");
+        assert_eq!(
+            queued.join().unwrap().unwrap_err().code,
+            "DESKTOP_TOOL_CANCELLED"
+        );
+        desk.write("work/change", "");
+    });
+    assert!(!work.join("late").exists() && !work.join("new").exists());
+}

@@ -14,20 +14,15 @@ use deskhand_host::os;
 use deskhand_protocol::{ActionError, ActivityId, CallId, Capabilities, Capability, ErrorCode};
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
-use super::digest::Digest;
+use super::{digest::Digest, queue::Queue};
 use crate::{
     control::{CallSummary, RunningCall},
     policy::Policy,
     settings::AgentKey,
 };
 
-/// Each running call holds a thread. Further calls queue, so one agent cannot take them all.
-const RUNNING_PER_AGENT: usize = 128;
-/// Leaves some of tokio's 512 blocking threads free for Pause and Stop.
-const RUNNING_IN_ALL: usize = 384;
 /// The signs for screen and input stay lit this long, so that a single quick call is seen.
 const AFTERGLOW: Duration = Duration::from_secs(3);
 const WATCHED: Capabilities = Capabilities::of(&[Capability::Screen, Capability::Input]);
@@ -165,23 +160,14 @@ fn key_of(plan: &Plan) -> FlightKey {
 #[derive(Default)]
 struct State {
     flights: HashMap<FlightKey, Arc<Flight>>,
-    slots: HashMap<AgentKey, Arc<Semaphore>>,
     last_used: HashMap<Capability, Duration>,
     desktop_uses: u32,
 }
 
+#[derive(Default)]
 pub struct Ledger {
     state: Mutex<State>,
-    slots: Arc<Semaphore>,
-}
-
-impl Default for Ledger {
-    fn default() -> Self {
-        Self {
-            state: Mutex::default(),
-            slots: Arc::new(Semaphore::new(RUNNING_IN_ALL)),
-        }
-    }
+    pub(super) queue: Queue,
 }
 
 pub fn id_reused() -> ActionError {
@@ -222,19 +208,6 @@ impl Ledger {
         let used = u32::from(!flight.signs().is_empty());
         state.desktop_uses = state.desktop_uses.wrapping_add(used);
         flight.ended.cancel();
-    }
-
-    /// Waits for this agent's turn to run a call.
-    pub async fn slot(&self, agent: &AgentKey) -> [Option<OwnedSemaphorePermit>; 2] {
-        let own = {
-            let slots = &mut self.state.lock().slots;
-            let fresh = || Arc::new(Semaphore::new(RUNNING_PER_AGENT));
-            Arc::clone(slots.entry(agent.clone()).or_insert_with(fresh))
-        };
-        [
-            own.acquire_owned().await.ok(),
-            Arc::clone(&self.slots).acquire_owned().await.ok(),
-        ]
     }
 
     /// Whether only one call is under way.
@@ -299,8 +272,8 @@ impl Ledger {
     /// Puts out the signs. True where that changes `in_use`.
     pub fn forget_old(&self) -> bool {
         let now = os::now();
+        self.queue.forget_idle();
         let mut state = self.state.lock();
-        state.slots.retain(|_, slots| Arc::strong_count(slots) > 1);
         let lit = state.last_used.len();
         state.last_used.retain(|_, used| now < *used + AFTERGLOW);
         state.last_used.len() != lit

@@ -6,6 +6,7 @@ mod execute;
 mod gate;
 mod held;
 mod ledger;
+mod queue;
 mod worker;
 
 use std::{sync::Arc, time::Duration};
@@ -160,13 +161,10 @@ async fn supervise(device: Arc<Device>, permit: Permit) -> Answer {
     let flight = Arc::clone(permit.flight());
     let may_be_quick = !permit.changes() && device.ledger.is_alone();
     let work = async {
-        let slot = flight
-            .stop
-            .run_until_cancelled(device.ledger.slot(&flight.agent))
-            .await;
+        let turn = device.ledger.queue.wait(&flight.agent, &flight.stop).await;
         let device = Arc::clone(&device);
         let answer = worker::run(may_be_quick, move || {
-            let _slot = slot;
+            let _turn = turn;
             execute::execute(&device, permit)
         });
         answer.await.unwrap_or_else(|_| execute::crashed().into())

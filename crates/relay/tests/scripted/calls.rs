@@ -162,9 +162,10 @@ async fn busy_agents_cannot_starve_another() {
     use futures_util::SinkExt;
     use tokio_tungstenite::tungstenite::Message;
 
-    let (stage, mut desktop) = Stage::start(3).await;
+    let greedy = limits::BUSY_DEVICE / limits::CALLS_PER_AGENT;
+    let (stage, mut desktop) = Stage::start(greedy + 1).await;
     let mut sockets = Vec::new();
-    for agent in &stage.agents[..2] {
+    for agent in &stage.agents[..greedy] {
         let address = agent.url.join("/ws/agent").replacen("http", "ws", 1);
         let (mut socket, _) = tokio_tungstenite::connect_async(address).await.unwrap();
         let mut frame = json!({"type": "agent_auth", "botToken": agent.token});
@@ -181,7 +182,7 @@ async fn busy_agents_cannot_starve_another() {
         );
         sockets.push(socket);
     }
-    let modest = &stage.agents[2];
+    let modest = &stage.agents[greedy];
     let mut share = Vec::new();
     for number in 0..limits::FAIR_SHARE {
         share.push((
