@@ -9,6 +9,7 @@ pub use deskhand_picture::Channels;
 pub use deskhand_protocol::actions::input::{Button, Key};
 use deskhand_protocol::{ActionError, Capability, ErrorCode};
 use image::RgbaImage;
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
 pub use super::geometry::{Point, Rect};
@@ -38,7 +39,9 @@ pub struct Backend {
     pub windows: Arc<dyn Windows>,
     pub input: Arc<dyn Input>,
     pub elements: Arc<dyn Elements>,
-    pub clipboard: Arc<dyn Clipboard>,
+    /// One call at a time, which Windows and macOS require. Else too, a write could hide from a
+    /// read's last check that it had fetched a concealed item.
+    pub clipboard: Box<Mutex<dyn Clipboard>>,
 }
 
 pub trait Session: Send + Sync {
@@ -270,14 +273,13 @@ pub enum Clip {
     Image(RgbaImage),
 }
 
-/// Used by one call at a time, which Windows and macOS require.
-pub trait Clipboard: Send + Sync {
+pub trait Clipboard: Send {
     /// Whether the item carries a password manager's mark. Asked again after each read.
-    fn is_concealed(&self) -> Result<bool>;
+    fn is_concealed(&mut self) -> Result<bool>;
 
     /// Text if there is any, else a picture, else `None`. A concealed item is refused unread.
-    fn read(&self) -> Result<Option<Clip>>;
+    fn read(&mut self) -> Result<Option<Clip>>;
 
     /// The item stays available to other programs after the call.
-    fn write(&self, clip: Clip) -> Result<()>;
+    fn write(&mut self, clip: Clip) -> Result<()>;
 }

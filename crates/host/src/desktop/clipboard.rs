@@ -12,7 +12,6 @@ use deskhand_protocol::{
     },
 };
 use image::RgbaImage;
-use parking_lot::Mutex;
 
 use super::{
     backend::{Clip, Clipboard, Result},
@@ -23,7 +22,7 @@ use crate::{Perform, Task};
 const DEFAULT_TEXT_BYTES: usize = 64 << 10;
 
 pub(super) struct Arboard {
-    handle: Mutex<Option<arboard::Clipboard>>,
+    handle: Option<arboard::Clipboard>,
     is_concealed: fn() -> Result<bool>,
 }
 
@@ -31,19 +30,18 @@ impl Arboard {
     /// arboard can mark an item as concealed, but cannot tell whether one is.
     pub fn new(is_concealed: fn() -> Result<bool>) -> Self {
         Self {
-            handle: Mutex::default(),
+            handle: None,
             is_concealed,
         }
     }
 
     fn with<T>(
-        &self,
+        &mut self,
         job: impl FnOnce(&mut arboard::Clipboard) -> Result<T, arboard::Error>,
     ) -> Result<T> {
-        let mut slot = self.handle.lock();
-        let result = match &mut *slot {
+        let result = match &mut self.handle {
             Some(handle) => job(handle),
-            None => arboard::Clipboard::new().and_then(|handle| job(slot.insert(handle))),
+            None => arboard::Clipboard::new().and_then(|handle| job(self.handle.insert(handle))),
         };
         result.map_err(|error| {
             ErrorCode::Failed.because(format!("The clipboard cannot be used: {error} Try again."))
@@ -59,11 +57,11 @@ fn present<T>(item: Result<T, arboard::Error>) -> Result<Option<T>, arboard::Err
 }
 
 impl Clipboard for Arboard {
-    fn is_concealed(&self) -> Result<bool> {
+    fn is_concealed(&mut self) -> Result<bool> {
         (self.is_concealed)()
     }
 
-    fn read(&self) -> Result<Option<Clip>> {
+    fn read(&mut self) -> Result<Option<Clip>> {
         refuse_if_concealed(self.is_concealed()?)?;
         self.with(|handle| {
             if let Some(text) = present(handle.get_text())? {
@@ -82,7 +80,7 @@ impl Clipboard for Arboard {
         })
     }
 
-    fn write(&self, clip: Clip) -> Result<()> {
+    fn write(&mut self, clip: Clip) -> Result<()> {
         self.with(|handle| match clip {
             Clip::Text(text) => handle.set_text(text),
             Clip::Image(image) => handle.set_image(arboard::ImageData {
@@ -132,11 +130,11 @@ fn picture_item(read: &ReadClipboard, image: &RgbaImage) -> Result<ClipboardItem
     })
 }
 
-fn in_turn<T>(task: &Task, job: impl FnOnce(&dyn Clipboard) -> Result<T>) -> Result<T> {
-    let desktop = &task.host.desktop;
-    let _turn = desktop.clipboard_turn.lock();
+fn in_turn<T>(task: &Task, job: impl FnOnce(&mut dyn Clipboard) -> Result<T>) -> Result<T> {
+    let backend = task.host.desktop.backend()?;
+    let mut clipboard = backend.clipboard.lock();
     task.check_stop()?;
-    job(&*desktop.backend()?.clipboard)
+    job(&mut *clipboard)
 }
 
 impl Perform for ReadClipboard {

@@ -64,8 +64,6 @@ pub struct Desktop {
     backend: Mutex<Option<Arc<Backend>>>,
     protection: Protection,
     turns: Turns,
-    /// Else a write could hide from a read's last check that it had fetched a concealed item.
-    clipboard_turn: Mutex<()>,
     seen: Mutex<HashMap<Owner, Seen>>,
 }
 
@@ -86,7 +84,6 @@ impl Desktop {
             backend: Mutex::default(),
             protection: Protection::default(),
             turns: Turns::default(),
-            clipboard_turn: Mutex::default(),
             seen: Mutex::default(),
         }
     }

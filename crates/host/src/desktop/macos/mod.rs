@@ -19,6 +19,7 @@ use objc2_core_foundation::{CFBoolean, CFDictionary, CFNumber, CFRetained, CFStr
 use objc2_core_graphics::{
     CGPreflightScreenCaptureAccess, CGRequestScreenCaptureAccess, CGSessionCopyCurrentDictionary,
 };
+use parking_lot::Mutex;
 
 use super::{
     backend::{Backend, Result, Session, Setup},
@@ -56,7 +57,7 @@ pub(super) fn connect(_setup: &Setup) -> Result<Backend, Finding> {
         windows: Arc::new(toplevels::Toplevels),
         input: Arc::new(input::MacInput::default()),
         elements: Arc::new(elements::AxElements),
-        clipboard: Arc::new(pasteboard::Pasteboard::new()),
+        clipboard: Box::new(Mutex::new(pasteboard::Pasteboard::new())),
     })
 }
 

@@ -43,15 +43,15 @@ fn in_turn<T: Send>(job: impl FnOnce() -> Result<T> + Send) -> Result<T> {
 }
 
 impl Clipboard for Pasteboard {
-    fn is_concealed(&self) -> Result<bool> {
+    fn is_concealed(&mut self) -> Result<bool> {
         in_turn(|| self.0.is_concealed())
     }
 
-    fn read(&self) -> Result<Option<Clip>> {
+    fn read(&mut self) -> Result<Option<Clip>> {
         in_turn(|| self.0.read())
     }
 
-    fn write(&self, clip: Clip) -> Result<()> {
+    fn write(&mut self, clip: Clip) -> Result<()> {
         in_turn(|| self.0.write(clip))
     }
 }

@@ -21,6 +21,7 @@ mod wire;
 use std::{fs, sync::Arc};
 
 use deskhand_protocol::{ActionError, Capability, ErrorCode, Finding, FindingKind};
+use parking_lot::Mutex;
 use wl_clipboard_rs::paste::{self, ClipboardType, Seat};
 
 use self::{
@@ -91,10 +92,10 @@ pub(super) fn connect(setup: &Setup) -> Result<Backend, Finding> {
         None => Arc::new(PortalInput::new(setup, wire, consent, elements.clone())),
     };
     // Without data control only the focused window may use the clipboard, but XWayland is given a copy.
-    let clipboard: Arc<dyn Clipboard> = if has_data_control {
-        Arc::new(Arboard::new(is_concealed))
+    let clipboard: Box<Mutex<dyn Clipboard>> = if has_data_control {
+        Box::new(Mutex::new(Arboard::new(is_concealed)))
     } else {
-        Arc::new(X11Clipboard::through_xwayland())
+        Box::new(Mutex::new(X11Clipboard::through_xwayland()))
     };
     Ok(Backend {
         session,

@@ -31,6 +31,7 @@ use ::windows::{
     core::{BOOL, PWSTR},
 };
 use deskhand_protocol::{ActionError, Capability, ErrorCode, Finding, FindingKind};
+use parking_lot::Mutex;
 
 use super::{
     backend::{Backend, Session, Setup},
@@ -57,7 +58,7 @@ pub(super) fn connect(_setup: &Setup) -> Result<Backend, Finding> {
         windows: Arc::new(toplevels::Toplevels),
         input: Arc::new(input::WindowsInput::default()),
         elements: Arc::new(automation::Automation::default()),
-        clipboard: Arc::new(Arboard::new(is_concealed)),
+        clipboard: Box::new(Mutex::new(Arboard::new(is_concealed))),
     })
 }
 

@@ -17,6 +17,7 @@ mod windows;
 use std::sync::Arc;
 
 use deskhand_protocol::{Capability, Finding, FindingKind};
+use parking_lot::Mutex;
 use x11rb::{
     protocol::{xinput, xkb, xtest},
     wrapper::ConnectionExt as _,
@@ -63,7 +64,7 @@ pub(super) fn connect(setup: &Setup) -> Result<Backend, Finding> {
             lock: LockWatch::new(setup),
         }),
         input: Arc::new(X11Input::new(windows.clone())),
-        clipboard: Arc::new(X11Clipboard::default()),
+        clipboard: Box::new(Mutex::new(X11Clipboard::default())),
         screen,
         windows,
         elements,

@@ -11,7 +11,6 @@ use std::{sync::Arc, time::Duration};
 
 use deskhand_picture::View;
 use deskhand_protocol::ErrorCode;
-use parking_lot::Mutex;
 
 use self::owner::{Item, Owner};
 use super::server::{Server, X};
@@ -26,8 +25,8 @@ const COMPOSITOR_LIMIT: Duration = Duration::from_millis(250);
 /// Connects to `$DISPLAY` on first use, and again if that server has gone.
 #[derive(Default)]
 pub(in crate::desktop) struct X11Clipboard {
-    owner: Mutex<Option<Owner>>,
-    reader: Mutex<Option<Server>>,
+    owner: Option<Owner>,
+    reader: Option<Server>,
     is_xwayland: bool,
 }
 
@@ -40,18 +39,17 @@ impl X11Clipboard {
     }
 
     /// What Deskhand wrote last, if the server says that it is still on the clipboard.
-    fn own_item(&self) -> X<Option<Arc<Item>>> {
-        let mut owner = self.owner.lock();
-        owner.take_if(|owner| !owner.is_connected());
-        owner.as_ref().map_or(Ok(None), Owner::item)
+    fn own_item(&mut self) -> X<Option<Arc<Item>>> {
+        self.owner.take_if(|owner| !owner.is_connected());
+        self.owner.as_ref().map_or(Ok(None), Owner::item)
     }
 
-    fn with_reader<T>(&self, job: impl FnOnce(&Server) -> X<T>) -> Result<T> {
-        let mut slot = self.reader.lock();
-        let server = slot.take().filter(Server::is_connected);
+    /// A connection on which a job failed is not used again.
+    fn with_reader<T>(&mut self, job: impl FnOnce(&Server) -> X<T>) -> Result<T> {
+        let server = self.reader.take().filter(Server::is_connected);
         let server = server.map_or_else(Server::connect, Ok)?;
         let result = job(&server)?;
-        *slot = Some(server);
+        self.reader = Some(server);
         Ok(result)
     }
 }
@@ -66,11 +64,11 @@ fn picture(file: &[u8]) -> Result<Clip> {
 }
 
 impl Clipboard for X11Clipboard {
-    fn is_concealed(&self) -> Result<bool> {
+    fn is_concealed(&mut self) -> Result<bool> {
         Ok(self.own_item()?.is_none() && self.with_reader(paste::is_concealed)?)
     }
 
-    fn read(&self) -> Result<Option<Clip>> {
+    fn read(&mut self) -> Result<Option<Clip>> {
         match self.own_item()?.as_deref() {
             Some(Item::Text(text)) => Ok(Some(Clip::Text(text.clone()))),
             Some(Item::Png(file)) => picture(file).map(Some),
@@ -78,7 +76,7 @@ impl Clipboard for X11Clipboard {
         }
     }
 
-    fn write(&self, clip: Clip) -> Result<()> {
+    fn write(&mut self, clip: Clip) -> Result<()> {
         let item = match clip {
             Clip::Text(text) => Item::Text(text),
             Clip::Image(image) => {
@@ -86,10 +84,8 @@ impl Clipboard for X11Clipboard {
                 Item::Png(file.map_err(encoding_failed)?)
             }
         };
-        let mut slot = self.owner.lock();
-        let owner = slot.take().filter(Owner::is_connected);
-        let owner = owner.map_or_else(Owner::connect, Ok)?;
-        let owner = slot.insert(owner);
+        let owner = self.owner.take().filter(Owner::is_connected);
+        let owner = self.owner.insert(owner.map_or_else(Owner::connect, Ok)?);
         owner.offer(item)?;
         // Native apps paste the previous item until the compositor has asked about this one.
         if self.is_xwayland {
