@@ -137,3 +137,28 @@ fn other_processes_cannot_be_signalled_or_read() {
     );
     rig.only_uncontained(&["contained", "network"], &scripts);
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn the_kernel_keyring_and_io_uring_are_refused_under_any_number() {
+    const X32: i64 = 0x4000_0000;
+    let (keyctl, add_key, request_key, io_uring_setup) = (250, 248, 249, 425);
+    let calls = [keyctl, add_key, request_key, io_uring_setup];
+    let rig = Rig::new();
+    let error_of = |call: i64| {
+        let code = format!(
+            "import ctypes, errno; ctypes.CDLL(None, use_errno=True).syscall({call}, -1, 0, 0, 0, 0); print(errno.errorcode[ctypes.get_errno()])"
+        );
+        rig.succeeds(&python(&code)).trim().to_owned()
+    };
+    for containment in ["contained", "network"] {
+        rig.sandbox(containment);
+        for call in calls.into_iter().chain(calls.map(|call| call | X32)) {
+            assert_eq!(error_of(call), "EPERM", "{call:x}");
+        }
+        assert_eq!(error_of(-1), "ENOSYS");
+    }
+    rig.sandbox("off");
+    assert_ne!(error_of(keyctl), "EPERM");
+    assert_ne!(error_of(keyctl | X32), "EPERM");
+}

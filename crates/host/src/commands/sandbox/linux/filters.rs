@@ -1,12 +1,16 @@
 //! Closes what namespaces leave open.
 
-use std::{collections::BTreeMap, io, os::unix::process::CommandExt, process::Command};
+use std::{
+    collections::BTreeMap, io, mem::offset_of, os::unix::process::CommandExt, process::Command,
+};
 
 use landlock::{CompatLevel, Compatible, Ruleset, RulesetAttr, Scope};
 use seccompiler::{
     BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition,
-    SeccompFilter, SeccompRule,
+    SeccompFilter, SeccompRule, sock_filter,
 };
+
+const REFUSE: SeccompAction = SeccompAction::Errno(libc::EPERM as u32);
 
 /// Abstract sockets, such as the display's, belong to the network namespace, so a command with
 /// the network could reach them. False where the kernel, before 6.12, cannot set them apart.
@@ -29,7 +33,8 @@ pub fn scope_abstract_sockets(command: &mut Command) -> bool {
 /// A seccomp program in the form that bubblewrap loads.
 pub fn system_calls(network: bool, deny_unix_sockets: bool) -> io::Result<Vec<u8>> {
     let program = compile(network, deny_unix_sockets).map_err(io::Error::other)?;
-    let instructions = program.iter().flat_map(|step| {
+    let first = cfg!(target_arch = "x86_64").then(refuse_x32);
+    let instructions = first.iter().flatten().chain(&program).flat_map(|step| {
         [
             &step.code.to_ne_bytes()[..],
             &[step.jt, step.jf],
@@ -38,6 +43,28 @@ pub fn system_calls(network: bool, deny_unix_sockets: bool) -> io::Result<Vec<u8
         .concat()
     });
     Ok(instructions.collect())
+}
+
+/// x32 programs have a second number for each call, which passes for x86-64's. Listing those too
+/// would double the time that the kernel takes to load the filter.
+fn refuse_x32() -> [sock_filter; 4] {
+    use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W};
+    const X32: u32 = 0x4000_0000;
+    // What a debugger sets to skip a call.
+    const NO_CALL: u32 = u32::MAX;
+    let step = |code: u32, k, [jt, jf]: [u8; 2]| sock_filter {
+        code: code as u16,
+        jt,
+        jf,
+        k,
+    };
+    let number = offset_of!(libc::seccomp_data, nr) as u32;
+    [
+        step(BPF_LD | BPF_W | BPF_ABS, number, [0, 0]),
+        step(BPF_JMP | BPF_JSET, X32, [0, 2]),
+        step(BPF_JMP | BPF_JEQ, NO_CALL, [1, 0]),
+        step(BPF_RET, REFUSE.into(), [0, 0]),
+    ]
 }
 
 fn compile(network: bool, deny_unix_sockets: bool) -> Result<BpfProgram, BackendError> {
@@ -72,12 +99,6 @@ fn compile(network: bool, deny_unix_sockets: bool) -> Result<BpfProgram, Backend
     if !families.is_empty() {
         denied.insert(libc::SYS_socket, families);
     }
-    if cfg!(target_arch = "x86_64") {
-        const X32: i64 = 0x4000_0000;
-        let same_calls = denied.clone().into_iter();
-        denied.extend(same_calls.map(|(call, rules)| (call | X32, rules)));
-    }
-    let refuse = SeccompAction::Errno(libc::EPERM as u32);
     let machine = std::env::consts::ARCH.try_into()?;
-    SeccompFilter::new(denied, SeccompAction::Allow, refuse, machine)?.try_into()
+    SeccompFilter::new(denied, SeccompAction::Allow, REFUSE, machine)?.try_into()
 }
