@@ -231,7 +231,7 @@ impl PlaceSet {
         &self.real
     }
 
-    /// The links that lead to the places. Replacing one would move a place.
+    /// The links that lead to the places, sorted. Replacing one would move a place.
     pub fn links(&self) -> &[PathBuf] {
         &self.links
     }

@@ -88,8 +88,8 @@ pub fn installed(home: &Path) -> Vec<PathBuf> {
     places.push(go_modules(home));
     let named = TOOL_PLACES.iter().filter_map(|name| login::variable(name));
     places.extend(named.map(PathBuf::from));
+    places.retain(|place| place.is_absolute() && place.exists());
     places.sort();
     places.dedup();
-    places.retain(|place| place.is_absolute() && place.exists());
     places
 }

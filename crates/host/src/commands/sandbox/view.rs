@@ -147,6 +147,11 @@ fn from(path: &Path) -> (Bound<&Path>, Bound<&Path>) {
     (Bound::Included(path), Bound::Unbounded)
 }
 
+fn within<'a>(sorted: &'a [PathBuf], folder: &'a Path) -> impl Iterator<Item = &'a PathBuf> {
+    let rest = sorted[sorted.partition_point(|path| path < folder)..].iter();
+    rest.take_while(move |path| path.starts_with(folder))
+}
+
 impl Builder<'_> {
     fn set(&mut self, path: &Path, mount: Mount) {
         self.view.mounts.insert(path.to_owned(), mount);
@@ -209,7 +214,9 @@ impl Builder<'_> {
         for path in private.cloned().chain(readable).collect::<Vec<_>>() {
             self.hide(&path);
         }
-        closed.paths().iter().for_each(|place| self.hide(place));
+        for mount in self.view.mounts.keys().cloned().collect::<Vec<_>>() {
+            within(closed.paths(), &mount).for_each(|place| self.hide(place));
+        }
     }
 
     fn is_needed_to_run(&self, folder: &Path) -> bool {
@@ -249,10 +256,15 @@ impl Builder<'_> {
             return;
         }
         let may_write = scope.allowed.contains(Capability::FsWrite);
-        let protected = &self.never_writable;
-        let protected = protected.paths().iter().chain(protected.links());
-        let read_only = scope.folders.iter().filter(|f| !f.write).map(|f| &f.path);
-        self.sealed.extend(protected.chain(read_only).cloned());
+        for folder in &scope.folders {
+            if folder.write {
+                let protected = [self.never_writable.paths(), self.never_writable.links()];
+                let inside = protected.map(|sorted| within(sorted, &folder.path));
+                self.sealed.extend(inside.into_iter().flatten().cloned());
+            } else {
+                self.sealed.insert(folder.path.clone());
+            }
+        }
 
         // Outer folders first, so that the setting of an inner one wins.
         let mut folders: Vec<_> = scope.folders.iter().collect();
