@@ -5,6 +5,7 @@
 mod approvals;
 mod containment;
 mod during_jobs;
+mod head_start;
 mod jobs;
 mod new_files;
 mod running;

@@ -25,18 +25,40 @@ fn the_record_is_on_the_disk_before_a_call_has_any_effect() {
     let (desk, log) = traced();
     let agent = desk.agent("ada", &["fs_read", "fs_write", "shell"]);
     fs::write(desk.share(&agent, "work").join("edited"), "a").unwrap();
-    desk.cli(&["sandbox", &agent.id, "off"]);
     let edits = json!([{"oldText": "a", "newText": "b"}]);
-    for (action, arguments, effect) in [
-        ("fs.make_dir", json!({"path": "made"}), "\"made\""),
+    // Bubblewrap itself may be started sooner, for the second of these.
+    let contained = |word| {
         (
+            "contained",
+            "shell.run",
+            json!({"argv": ["/bin/true", word]}),
+            "execve(\"/bin/true\"",
+        )
+    };
+    for (containment, action, arguments, effect) in [
+        contained("first"),
+        contained("second"),
+        ("off", "fs.make_dir", json!({"path": "made"}), "\"made\""),
+        (
+            "off",
             "fs.edit_file",
             json!({"path": "edited", "edits": edits}),
             ".tmp>",
         ),
-        ("shell.run", json!({"argv": ["true", "run"]}), "\"run\""),
-        ("shell.start", json!({"argv": ["true", "job"]}), "\"job\""),
+        (
+            "off",
+            "shell.run",
+            json!({"argv": ["true", "run"]}),
+            "\"run\"",
+        ),
+        (
+            "off",
+            "shell.start",
+            json!({"argv": ["true", "job"]}),
+            "\"job\"",
+        ),
     ] {
+        desk.cli(&["sandbox", &agent.id, containment]);
         let earlier = fs::read_to_string(&log).unwrap().len();
         agent.ok(action, arguments);
         let before = eventually_some("the effect is logged", || {

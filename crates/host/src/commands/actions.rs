@@ -23,8 +23,8 @@ use crate::{Bulk, Perform, Task};
 /// A file that is deleted just as the sandbox mounts it stops the sandbox, before anything runs.
 const SANDBOX_RETRIES: usize = 2;
 
-fn plan_run<'a>(run: &'a Run, task: &Task) -> Result<Plan<'a>, ActionError> {
-    let request = Request {
+fn request_of(run: &Run) -> Request<'_> {
+    Request {
         argv: &run.argv,
         cwd: run.cwd.as_deref(),
         env: &run.env,
@@ -32,33 +32,34 @@ fn plan_run<'a>(run: &'a Run, task: &Task) -> Result<Plan<'a>, ActionError> {
         streams: Streams::Separate {
             input: run.stdin.is_some(),
         },
-    };
-    Plan::new(task, request)
+    }
 }
 
 impl Perform for Run {
     const PLANS_AHEAD: bool = true;
 
     fn preview(&self, task: &Task) -> Result<Preview, ActionError> {
-        Ok(plan_run(self, task)?.preview(self.stdin.as_deref()))
+        Ok(Plan::new(task, request_of(self))?.preview(self.stdin.as_deref()))
     }
 
     fn perform(&self, task: &Task) -> Result<Finished, ActionError> {
-        // A sandbox's plan must be fresh when it starts.
+        let (request, mut head_start) = (request_of(self), None);
         if task.scope.containment != Containment::Off {
+            head_start = task.host.commands.guesser.head_start(task, &request);
+            // A sandbox's plan must be fresh when it starts.
             task.wait_for_record()?;
         }
         let mut retries = 0;
         let (plan, (ending, printed)) = loop {
             let turn = take_turn(task)?;
-            let mut plan = plan_run(self, task)?;
+            let mut plan = Plan::new(task, request)?;
             if retries == 0 {
                 plan.authorize(task)?;
                 if let Some(text) = &self.stdin {
                     task.note("Input", format!("{} bytes", text.len()));
                 }
             }
-            let process = plan.start(task, turn)?;
+            let process = plan.start(task, turn, head_start.take())?;
             let outcome = see_out(self, process, plan.sandbox.as_ref(), task);
             if !matches!(outcome.0, Ending::NeverRan) || retries == SANDBOX_RETRIES {
                 break (plan, outcome);
@@ -113,6 +114,7 @@ fn see_out(
     let stop = task.stop.child_token();
     let lookouts = task.host.commands.sandboxes.lookouts.clone();
     let lookout = sandbox.and_then(|it| it.lookout.clone());
+    let (all, ours) = (lookouts.clone(), lookout.clone());
     let unread = move || (HeadAndTail::new(limit), HeadAndTail::new(limit));
     // On the thread that polls the pipes, which would otherwise wake this one for every read.
     let served = task.host.runtime.spawn(async move {
@@ -132,10 +134,13 @@ fn see_out(
             );
         };
         let ending = process::finish(process.tree, &stop, streams);
-        let ending = lookouts.keep(lookout.as_ref(), &stop, ending).await;
+        let ending = all.look_out(ours.as_ref(), &stop, ending).await;
         (ending, (stdout, stderr))
     });
     let served = task.host.runtime.block_on(served);
+    if let Some(lookout) = lookout {
+        lookouts.last_round(lookout);
+    }
     let (ending, (stdout, stderr)) = served.unwrap_or_else(|_| (Ending::Lost, unread()));
     (ending, output::printed(stdout, stderr, limit))
 }
@@ -173,7 +178,7 @@ impl Perform for Start {
         let mut plan = plan_start(self, task)?;
         let room = jobs.reserve(&task.scope.owner)?;
         plan.authorize(task)?;
-        let process = plan.start(task, turn)?;
+        let process = plan.start(task, turn, None)?;
         let offline = plan.sandbox.as_ref().is_some_and(|s| !s.network);
         let command = command_line(&self.argv);
         let job = Job::new(task, command, self.pty, plan.sandbox);

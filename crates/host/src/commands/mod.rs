@@ -2,6 +2,7 @@
 
 mod actions;
 mod environment;
+mod guess;
 mod hints;
 mod jobs;
 mod log;
@@ -16,7 +17,7 @@ use std::{io, path::Path};
 use deskhand_protocol::{ActionError, Capabilities, Capability, ConcernKind};
 
 pub(crate) use self::process::run_helper_if_asked;
-use self::{jobs::Jobs, process::Spawner, sandbox::Sandboxes};
+use self::{guess::Guesser, jobs::Jobs, process::Spawner, sandbox::Sandboxes};
 pub use self::{
     login::user_path,
     sandbox::{Reporter, SetAside},
@@ -33,6 +34,7 @@ pub(crate) const ENDS_WRITERS: &str =
 
 pub struct Commands {
     spawner: Spawner,
+    guesser: Guesser,
     sandboxes: Sandboxes,
     jobs: Jobs,
 }
@@ -50,6 +52,7 @@ impl Commands {
     pub(crate) fn new(config: &HostConfig) -> io::Result<Self> {
         Ok(Self {
             spawner: Spawner::default(),
+            guesser: Guesser::default(),
             sandboxes: Sandboxes::new(&config.data_dir),
             jobs: Jobs::new(config.on_change.clone()),
         })

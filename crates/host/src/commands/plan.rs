@@ -13,7 +13,7 @@ use deskhand_protocol::{
 
 use super::{
     environment::{self, Environment},
-    process::{Launch, Process, Streams},
+    process::{HeadStart, Launch, Process, Streams},
     sandbox::Sandbox,
 };
 use crate::{Task, files};
@@ -23,6 +23,7 @@ const NO_SANDBOX: &str =
     "Commands cannot be contained on this system, so this one would run with your full authority.";
 
 /// What `shell.run` and `shell.start` have in common.
+#[derive(Clone, Copy)]
 pub struct Request<'a> {
     pub argv: &'a [String],
     pub cwd: Option<&'a str>,
@@ -128,10 +129,16 @@ impl<'a> Plan<'a> {
     }
 
     /// Where this succeeds, the sandbox's lookout must be kept until the tree has ended.
-    pub fn start(&mut self, task: &Task, turn: impl Sized) -> Result<Process, ActionError> {
+    pub fn start(
+        &mut self,
+        task: &Task,
+        turn: impl Sized,
+        head_start: Option<HeadStart>,
+    ) -> Result<Process, ActionError> {
         task.wait_for_record()?;
         let confinement = self.sandbox.as_mut().map(|it| it.prepare(task)).transpose();
         drop(turn);
+        let lookout = self.sandbox.as_ref().and_then(|it| it.lookout.as_ref());
         let launch = Launch {
             program: self.program.clone().into(),
             arguments: self.request.argv[1..].to_vec(),
@@ -139,10 +146,12 @@ impl<'a> Plan<'a> {
             environment: self.environment.clone(),
             streams: self.request.streams,
             confinement: confinement.map_err(|error| self.cannot_start(&error))?,
+            slip: lookout.and_then(|it| Some(it.slip()?.into())),
         };
         let commands = &task.host.commands;
-        let spawn = commands.spawner.spawn(&launch);
-        let spawned = match self.sandbox.as_ref().and_then(|it| it.lookout.as_ref()) {
+        commands.guesser.learn(task, &self.request, &launch);
+        let spawn = commands.spawner.spawn(&launch, head_start);
+        let spawned = match lookout {
             None => task.wait(spawn)?,
             // Not given up halfway, which would leave a command with nobody to sweep after it.
             Some(lookout) => task.host.runtime.block_on(async {

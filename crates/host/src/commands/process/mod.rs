@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio_util::sync::CancellationToken;
 
-pub use self::os::{Spawner, Tree, run_helper_if_asked};
+pub use self::os::{HeadStart, Spawner, Tree, run_helper_if_asked};
 use super::{environment::Environment, sandbox::Confinement};
 
 /// A process outside the tree can be handed a pipe and hold it open for ever.
@@ -31,6 +31,8 @@ pub struct Launch {
     pub environment: Environment,
     pub streams: Streams,
     pub confinement: Option<Confinement>,
+    /// Where its keeper finds what to sweep, should the app die first.
+    pub slip: Option<OsString>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -10,11 +10,11 @@ use std::{
 
 use deskhand_protocol::{Finding, FindingKind, Remedy};
 
-use super::{Confinement, Mount, cache, no_sandbox, seatbelt, wrapped::try_out};
+use super::{Confinement, Mount, cache, no_sandbox, seatbelt, trial::try_out};
 use crate::{Owner, commands::process::Launch};
 
 const TOOL: &str = "/usr/bin/sandbox-exec";
-pub const STANDS_BETWEEN: bool = false;
+pub const CAN_WAIT: bool = false;
 
 /// Not all of `/System`, which holds the data volume and so every user's files.
 pub const SYSTEM: &[&str] = &[
@@ -53,7 +53,6 @@ pub fn probe() -> Result<PathBuf, Finding> {
         cache: "/var/empty".into(),
         temp: "/var/empty".into(),
         network: true,
-        slip: None,
     };
     let mut command = Command::new(TOOL);
     command.args(seatbelt::arguments(&trial, None));
@@ -85,20 +84,28 @@ pub fn session_places(_sockets: &[PathBuf]) -> Vec<PathBuf> {
     vec!["/dev".into(), "/System/Volumes/Data".into()]
 }
 
-/// `sandbox-exec` becomes the command, and reports its own failure as the command would.
-pub struct Witness;
+/// `sandbox-exec` becomes the command at once, and reports its own failure as the command would.
+pub struct Wrapped;
 
-impl Witness {
-    pub fn saw_it_run(self) -> bool {
+impl Wrapped {
+    pub const STANDS_BETWEEN: bool = false;
+
+    pub fn is_current(&self) -> bool {
+        false
+    }
+
+    pub fn release(&mut self, _launch: &Launch) {}
+
+    pub fn saw_it_run(&self) -> bool {
         true
     }
 }
 
-pub fn command(
+pub fn wrap(
     launch: &Launch,
     confinement: &Confinement,
     stdin: std::os::fd::BorrowedFd,
-) -> io::Result<(Command, Witness)> {
+) -> io::Result<(Command, Wrapped)> {
     let mut private = DirBuilder::new();
     private
         .recursive(true)
@@ -114,5 +121,5 @@ pub fn command(
     // Apple's `git` and `cc` take seconds to find their tools where they cannot cache the answer.
     command.env("xcrun_db", Path::new(&confinement.temp).join("xcrun_db"));
     command.current_dir(&launch.cwd);
-    Ok((command, Witness))
+    Ok((command, Wrapped))
 }

@@ -17,9 +17,9 @@ mod os;
 mod seatbelt;
 mod secrets;
 mod toolchains;
-mod view;
 #[cfg(unix)]
-mod wrapped;
+mod trial;
+mod view;
 
 use std::{
     ffi::OsString,
@@ -45,7 +45,7 @@ use self::{
 #[cfg(unix)]
 pub use self::{
     lookout::Slip,
-    wrapped::{Wrapped, wrap},
+    os::{Wrapped, wrap},
 };
 use crate::{Task, places::bulk::COMMAND_CACHES};
 
@@ -70,7 +70,7 @@ pub struct Sandbox {
 }
 
 /// A [`Sandbox`], as the process that starts the command receives it.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Confinement {
     tool: OsString,
     /// A folder comes before what is inside it, and the later entry wins.
@@ -78,7 +78,11 @@ pub struct Confinement {
     cache: OsString,
     temp: OsString,
     network: bool,
-    pub slip: Option<OsString>,
+}
+
+impl Confinement {
+    /// Whether its tool does nothing once started, until it is released.
+    pub const CAN_WAIT: bool = os::CAN_WAIT;
 }
 
 impl Sandboxes {
@@ -154,7 +158,6 @@ impl Sandbox {
             cache,
             temp: self.temp.clone().into(),
             network: self.network,
-            slip: (self.lookout.as_ref()).and_then(|it| Some(it.slip()?.into())),
         })
     }
 }

@@ -179,7 +179,6 @@ mod tests {
             cache: "/cache".into(),
             temp: "/temp".into(),
             network,
-            slip: None,
         };
         let arguments = arguments(&confinement, None);
         (arguments[1].to_str().unwrap().into(), arguments)

@@ -6,6 +6,7 @@ use deskhand_protocol::{Finding, FindingKind, Remedy};
 
 use crate::Owner;
 
+pub const CAN_WAIT: bool = false;
 pub const SYSTEM: &[&str] = &[];
 
 pub fn probe() -> Result<PathBuf, Finding> {

@@ -8,6 +8,7 @@
 #[cfg_attr(target_os = "macos", path = "family_macos.rs")]
 mod family;
 mod keeper;
+mod kept;
 mod wire;
 
 use std::{
@@ -38,7 +39,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use self::wire::Report;
+use self::wire::{Order, Report};
 use super::{Ending, Input, Launch, Output, Process, Streams, TERMINAL_COLUMNS, TERMINAL_ROWS};
 
 const HELPER_FLAG: &str = "--keep-commands";
@@ -85,22 +86,30 @@ impl Helpers {
     }
 }
 
+/// A keeper that has been sent an order, with the streams that went with it. Dropping this ends it.
+pub struct HeadStart {
+    keeper: Keeper,
+    ours: OurEnds,
+    theirs: [OwnedFd; 3],
+}
+
 impl Spawner {
-    pub async fn spawn(&self, launch: &Launch) -> io::Result<Process> {
-        let (ours, theirs) = open_streams(launch.streams)?;
-        let message = wire::frame(launch)?;
-        self.0.used.store(true, Ordering::Relaxed);
-        let mut keeper = loop {
-            let idle = self.0.idle.lock().pop();
-            let was_idle = idle.is_some();
-            let mut keeper = idle.map_or_else(|| self.new_keeper(), Ok)?;
-            match send(keeper.get_mut(), &message, &theirs).await {
-                Ok(()) => break keeper,
-                // It was killed while it waited.
-                Err(_) if was_idle => {}
-                Err(error) => return Err(error),
-            }
-        };
+    /// Has the sandbox's tool loaded for a launch that is still being planned. Nothing runs.
+    pub async fn expect(&self, guess: &Launch) -> Option<HeadStart> {
+        self.order(guess, Order::Expect, None).await.ok()
+    }
+
+    /// The `head_start` must have been for the same streams.
+    pub async fn spawn(
+        &self,
+        launch: &Launch,
+        head_start: Option<HeadStart>,
+    ) -> io::Result<Process> {
+        let HeadStart {
+            mut keeper,
+            ours,
+            theirs,
+        } = self.order(launch, Order::Run, head_start).await?;
         drop(theirs);
         let report = match wire::awaits_start(launch) {
             true => wire::read_report(&mut keeper).await,
@@ -126,6 +135,41 @@ impl Spawner {
                 leader,
             },
         })
+    }
+
+    async fn order<'a>(
+        &self,
+        launch: &'a Launch,
+        order: fn(&'a Launch) -> Order<&'a Launch>,
+        mut head_start: Option<HeadStart>,
+    ) -> io::Result<HeadStart> {
+        let message = wire::frame(&order(launch))?;
+        self.0.used.store(true, Ordering::Relaxed);
+        loop {
+            let (mut chosen, has_waited) = match head_start.take() {
+                Some(head_start) => (head_start, true),
+                None => {
+                    let (ours, theirs) = open_streams(launch.streams)?;
+                    let idle = self.0.idle.lock().pop();
+                    let was_idle = idle.is_some();
+                    let keeper = idle.map_or_else(|| self.new_keeper(), Ok)?;
+                    (
+                        HeadStart {
+                            keeper,
+                            ours,
+                            theirs,
+                        },
+                        was_idle,
+                    )
+                }
+            };
+            match send(chosen.keeper.get_mut(), &message, &chosen.theirs).await {
+                Ok(()) => return Ok(chosen),
+                // It was killed meanwhile.
+                Err(_) if has_waited => {}
+                Err(error) => return Err(error),
+            }
+        }
     }
 
     fn new_keeper(&self) -> io::Result<Keeper> {

@@ -25,6 +25,13 @@ const SPACE: usize = rustix::cmsg_space!(ScmRights(3));
 /// macOS can shut down a socket whose sender closes it while it is on its way.
 const NEEDS_RECEIPT: bool = cfg!(any(target_os = "macos", test));
 
+#[derive(Serialize, Deserialize)]
+pub enum Order<L> {
+    /// A guess at the next launch, which has the same streams. It gets no answer, and runs nothing.
+    Expect(L),
+    Run(L),
+}
+
 /// A keeper's last answer to a launch is `Ended`.
 #[derive(Serialize, Deserialize)]
 pub enum Report {
@@ -89,20 +96,22 @@ pub fn take_over(channel: impl AsFd) -> io::Result<Option<OwnedFd>> {
     Ok(socket)
 }
 
-/// A byte to carry the descriptors, a length, and the launch.
-pub fn frame(launch: &Launch) -> io::Result<Vec<u8>> {
-    let body = serde_json::to_vec(launch)?;
+/// A byte to carry the descriptors, a length, and the order.
+pub fn frame(order: &Order<&Launch>) -> io::Result<Vec<u8>> {
+    // Not JSON, in which each byte of a path would be a number.
+    let body = postcard::to_stdvec(order).map_err(io::Error::other)?;
     Ok([&[0][..], &body.len().to_ne_bytes(), &body].concat())
 }
 
-pub fn read_launch(mut socket: &UnixStream) -> io::Result<(Launch, [OwnedFd; 3])> {
+pub fn read_order(mut socket: &UnixStream) -> io::Result<(Order<Launch>, [OwnedFd; 3])> {
     let stdio = receive(socket)?.try_into();
     let stdio = stdio.map_err(|_| io::ErrorKind::UnexpectedEof)?;
     let mut length = 0_usize.to_ne_bytes();
     socket.read_exact(&mut length)?;
     let mut body = vec![0; usize::from_ne_bytes(length)];
     socket.read_exact(&mut body)?;
-    Ok((serde_json::from_slice(&body)?, stdio))
+    let order = postcard::from_bytes(&body).map_err(io::Error::other)?;
+    Ok((order, stdio))
 }
 
 /// Whether anyone still listens changes nothing for a keeper.

@@ -55,8 +55,19 @@ pub fn run_helper_if_asked() {}
 #[derive(Default)]
 pub struct Spawner {}
 
+/// There is no sandbox to give one to.
+pub enum HeadStart {}
+
 impl Spawner {
-    pub async fn spawn(&self, launch: &Launch) -> io::Result<Process> {
+    pub async fn expect(&self, _guess: &Launch) -> Option<HeadStart> {
+        None
+    }
+
+    pub async fn spawn(
+        &self,
+        launch: &Launch,
+        _head_start: Option<HeadStart>,
+    ) -> io::Result<Process> {
         let program = launch.program.to_string_lossy();
         let uses_cmd = command_line::is_cmd(&program) || command_line::is_batch_file(&program);
         if uses_cmd && places::windows::share(&launch.cwd.to_string_lossy()).is_some() {

@@ -1,36 +1,32 @@
 //! Bubblewrap: new namespaces, with a root that holds only the view.
 
 mod filters;
+mod gate;
 mod holds;
 mod inside;
 mod options;
 mod sockets;
 pub(super) mod story;
+mod wrapped;
 
 use std::{
-    env,
-    fs::{self, File},
-    io,
-    os::{
-        fd::{AsRawFd, BorrowedFd, OwnedFd},
-        unix::fs::FileExt,
-    },
+    env, fs,
     path::{Path, PathBuf},
     process::Command,
 };
 
 use deskhand_protocol::{Finding, FindingKind, Remedy};
-use rustix::fs::{MemfdFlags, OFlags, memfd_create};
+use rustix::fs::OFlags;
 
-pub use self::holds::Holds;
-use self::options::{Options, open_exactly};
-use super::{Confinement, no_sandbox, wrapped::try_out};
-use crate::{
-    Owner,
-    commands::process::{Launch, Streams},
+use self::options::open_exactly;
+pub use self::{
+    holds::Holds,
+    wrapped::{Wrapped, wrap},
 };
+use super::{no_sandbox, trial::try_out};
+use crate::Owner;
 
-pub const STANDS_BETWEEN: bool = true;
+pub const CAN_WAIT: bool = true;
 
 pub const SYSTEM: &[&str] = &[
     "/usr",
@@ -123,70 +119,4 @@ pub fn session_places(listed: &[PathBuf]) -> Vec<PathBuf> {
     places.extend(["/run", "/dev", "/tmp/.X11-unix", "/tmp/.ICE-unix"].map(PathBuf::from));
     places.extend(env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from));
     places.into_iter().filter(|it| it.is_absolute()).collect()
-}
-
-/// Holds what bubblewrap inherits.
-pub struct Witness {
-    status: File,
-    _inherited: Vec<OwnedFd>,
-}
-
-impl Witness {
-    /// Bubblewrap reports an exit code only for a command that it managed to start.
-    pub fn saw_it_run(self) -> bool {
-        let mut report = [0; 4096];
-        let length = self.status.read_at(&mut report, 0).unwrap_or_default();
-        memchr::memmem::find(&report[..length], b"\"exit-code\"").is_some()
-    }
-}
-
-/// A file in memory that the next child inherits.
-fn memory_file(content: &[u8]) -> io::Result<File> {
-    let file = File::from(memfd_create("sandbox", MemfdFlags::empty())?);
-    file.write_all_at(content, 0)?;
-    Ok(file)
-}
-
-pub fn command(
-    launch: &Launch,
-    confinement: &Confinement,
-    _stdin: BorrowedFd,
-) -> io::Result<(Command, Witness)> {
-    let mut command = Command::new(&confinement.tool);
-    let mut options = Options::default();
-    ISOLATE.iter().for_each(|word| options.add(word, &[]));
-    let mut abstract_sockets_open = false;
-    if confinement.network {
-        options.add("--share-net", &[]);
-        abstract_sockets_open = !filters::scope_abstract_sockets(&mut command);
-    }
-    let filter = filters::system_calls(confinement.network, abstract_sockets_open)?;
-    let filter = options.inherit(memory_file(&filter)?);
-    options.add("--seccomp", &[filter.as_ref()]);
-    let status = memory_file(&[])?;
-    options.add(
-        "--json-status-fd",
-        &[status.as_raw_fd().to_string().as_ref()],
-    );
-    options.mount(confinement)?;
-    options.add("--chdir", &[&launch.cwd]);
-    // Bubblewrap's own environment stays empty: `LD_PRELOAD` there would run outside the sandbox.
-    for (name, value) in &launch.environment {
-        options.add("--setenv", &[name.as_ref(), value.as_ref()]);
-    }
-    let text = memory_file(&options.text)?;
-    command
-        .env_clear()
-        .args(["--args", &options.inherit(text), "--"]);
-    if launch.streams == Streams::Terminal {
-        // Taken on the inside, so that Ctrl-C reaches the command and not the sandbox around it.
-        command.arg(which::which("setsid").unwrap_or("/usr/bin/setsid".into()));
-        command.arg("-c");
-    }
-    command.arg(&launch.program).args(&launch.arguments);
-    let witness = Witness {
-        status,
-        _inherited: options.inherited,
-    };
-    Ok((command, witness))
 }

@@ -1,25 +1,28 @@
 //! A view as bubblewrap's options.
 
 use std::{
-    ffi::OsStr,
+    ffi::{OsStr, OsString},
+    fs::File,
     io,
     os::{
         fd::{AsRawFd, OwnedFd},
-        unix::ffi::OsStrExt,
+        unix::{ffi::OsStrExt, fs::FileExt},
     },
     path::Path,
 };
 
-use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+use rustix::fs::{CWD, MemfdFlags, Mode, OFlags, ResolveFlags, fstat, memfd_create, openat2};
 
 use super::{CACHE, TEMP};
 use crate::commands::sandbox::{Confinement, Mount};
 
-/// They travel in a file, so that no value shows in the process list.
+/// They travel in a pipe, so that no value shows in the process list.
 #[derive(Default)]
 pub struct Options {
-    pub text: Vec<u8>,
-    pub inherited: Vec<OwnedFd>,
+    text: Vec<u8>,
+    inherited: Vec<OwnedFd>,
+    /// Each name to be mounted, with what it meant when it was opened. Inherited too.
+    sources: Vec<(OsString, Option<OwnedFd>)>,
 }
 
 impl Options {
@@ -39,15 +42,28 @@ impl Options {
 
     /// By descriptor: a running job could swap a name for a link to a protected place.
     fn bind(&mut self, option: &str, source: &OsStr, inside: &OsStr) -> io::Result<()> {
-        match open_exactly(source, OFlags::empty()) {
-            Ok(source) => {
-                let source = self.inherit(source);
-                self.add(option, &[source.as_ref(), inside]);
-                Ok(())
-            }
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            Err(error) => Err(io::Error::other(format!("{}: {error}", source.display()))),
+        let file = open_source(source)?;
+        if let Some(file) = &file {
+            self.add(option, &[file.as_raw_fd().to_string().as_ref(), inside]);
         }
+        self.sources.push((source.into(), file));
+        Ok(())
+    }
+
+    /// Whether the names to be mounted still mean the same files.
+    pub fn are_current(&self) -> bool {
+        self.sources
+            .iter()
+            .all(|(source, then)| match (open_source(source), then) {
+                (Ok(Some(now)), Some(then)) => is_same_file(&now, then).unwrap_or(false),
+                (Ok(None), None) => true,
+                _ => false,
+            })
+    }
+
+    /// Closes our copies of what bubblewrap has inherited.
+    pub fn into_text(self) -> Vec<u8> {
+        self.text
     }
 
     pub fn mount(&mut self, confinement: &Confinement) -> io::Result<()> {
@@ -80,7 +96,7 @@ impl Options {
                 Mount::Write => self.bind("--bind-fd", name, name)?,
                 Mount::Link(target) => self.add("--symlink", &[target, name]),
                 Mount::Text(text) => {
-                    let text = self.inherit(super::memory_file(text)?);
+                    let text = self.inherit(memory_file(text)?);
                     self.add("--ro-bind-data", &[text.as_ref(), name]);
                 }
                 Mount::Blocked => self.add("--ro-bind", &["/dev/null".as_ref(), name]),
@@ -98,6 +114,27 @@ impl Options {
         }
         Ok(())
     }
+}
+
+/// A file in memory that the next child inherits.
+pub fn memory_file(content: &[u8]) -> io::Result<File> {
+    let file = File::from(memfd_create("sandbox", MemfdFlags::empty())?);
+    file.write_all_at(content, 0)?;
+    Ok(file)
+}
+
+/// `None` where it is gone.
+fn open_source(source: &OsStr) -> io::Result<Option<OwnedFd>> {
+    match open_exactly(source, OFlags::empty()) {
+        Ok(file) => Ok(Some(file)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(io::Error::other(format!("{}: {error}", source.display()))),
+    }
+}
+
+fn is_same_file(one: &OwnedFd, other: &OwnedFd) -> io::Result<bool> {
+    let (one, other) = (fstat(one)?, fstat(other)?);
+    Ok((one.st_dev, one.st_ino) == (other.st_dev, other.st_ino))
 }
 
 pub fn open_exactly(path: &OsStr, flags: OFlags) -> io::Result<OwnedFd> {

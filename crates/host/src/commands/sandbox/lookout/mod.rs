@@ -202,21 +202,33 @@ impl Lookouts {
         stop: &CancellationToken,
         ending: impl Future<Output = T>,
     ) -> T {
+        let ended = self.look_out(lookout, stop, ending).await;
+        if let Some(lookout) = lookout {
+            let (all, lookout) = (self.clone(), lookout.clone());
+            let _ = spawn_blocking(move || all.last_round(lookout)).await;
+        }
+        ended
+    }
+
+    /// As [`Self::keep`], for a caller that has a thread waiting to do the [`Self::last_round`].
+    pub async fn look_out<T>(
+        self: &Arc<Self>,
+        lookout: Option<&Arc<Lookout>>,
+        stop: &CancellationToken,
+        ending: impl Future<Output = T>,
+    ) -> T {
         let Some(lookout) = lookout else {
             return ending.await;
         };
         let rounds = self.repeat_rounds(lookout);
         let mut ending = pin!(ending);
-        let ended = tokio::select! {
+        tokio::select! {
             ended = &mut ending => ended,
             _ = lookout.ends.run_until_cancelled(rounds) => {
                 stop.cancel();
                 ending.await
             }
-        };
-        let (all, lookout) = (self.clone(), lookout.clone());
-        let _ = spawn_blocking(move || all.last_round(lookout)).await;
-        ended
+        }
     }
 
     /// Each round returns when the next is due, if that is sooner than usual.
@@ -262,7 +274,8 @@ impl Lookouts {
         doubts.next_look()
     }
 
-    fn last_round(self: Arc<Self>, lookout: Arc<Lookout>) {
+    /// On one of the runtime's threads for blocking.
+    pub fn last_round(self: Arc<Self>, lookout: Arc<Lookout>) {
         *lookout.stage.lock() = Stage::Over;
         let earlier_rounds = (lookout.doubts.lock(), lookout.bulk_doubts.lock());
         self.mend(&lookout);

@@ -1,41 +1,12 @@
-//! A sandbox around one running command, as its keeper holds it.
+//! Seeing that a sandbox works.
 
 use std::{
-    io,
-    os::fd::BorrowedFd,
     process::{Command, Stdio},
     thread,
     time::{Duration, Instant},
 };
 
-use super::{Confinement, os};
-use crate::commands::process::Launch;
-
 const TRIAL_LIMIT: Duration = Duration::from_secs(10);
-
-pub struct Wrapped {
-    witness: os::Witness,
-}
-
-/// The command that runs `launch` in its sandbox. Only a process with one thread may call this.
-pub fn wrap(
-    launch: &Launch,
-    confinement: &Confinement,
-    stdin: BorrowedFd,
-) -> io::Result<(Command, Wrapped)> {
-    let (command, witness) = os::command(launch, confinement, stdin)?;
-    Ok((command, Wrapped { witness }))
-}
-
-impl Wrapped {
-    /// Whether the sandbox stays as the command's parent, rather than becoming the command.
-    pub const STANDS_BETWEEN: bool = os::STANDS_BETWEEN;
-
-    /// Whether the command ran at all, once its tree has ended.
-    pub fn saw_it_run(self) -> bool {
-        self.witness.saw_it_run()
-    }
-}
 
 /// Runs a trial command, and returns what it said where it fails.
 pub(super) fn try_out(command: &mut Command) -> Result<(), String> {
