@@ -195,4 +195,17 @@ mod tests {
         adas.pop();
         assert!(!is_held_up("dan").await);
     }
+
+    #[tokio::test]
+    async fn calls_stopped_in_the_queue_get_few_threads_but_wait_for_no_running_call() {
+        let (queue, ada) = (Queue::default(), agent("ada"));
+        let _running = turns(&queue, "ada", RUNNING_PER_AGENT).await;
+        let stop = CancellationToken::new();
+        stop.cancel();
+        let stopped = || unconstrained(queue.wait(&ada, &stop)).now_or_never();
+        let mut being_recorded: Vec<_> = (0..100).map_while(|_| stopped()).collect();
+        assert_eq!(being_recorded.len(), STOPPED_AT_ONCE);
+        being_recorded.pop();
+        assert!(stopped().is_some());
+    }
 }
