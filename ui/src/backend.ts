@@ -1,7 +1,7 @@
 // The only way to Rust, which owns all state.
 import { Channel, invoke } from "@tauri-apps/api/core";
 import { useSyncExternalStore } from "react";
-import type { Answer, ControlError, Reply, Request, View } from "./bindings";
+import type { AgentView, Answer, ControlError, Reply, Request, View } from "./bindings";
 
 export interface OpenedLink {
   text: string;
@@ -42,6 +42,9 @@ function subscribe(listener: () => void) {
 export const useAppState = () => useSyncExternalStore(subscribe, () => state);
 export const useHome = () => useSyncExternalStore(subscribe, () => state.home);
 export const useView = () => useAppState().view;
+
+/** An agent as it is now. The one that a handler was made with can be old once a picker closes. */
+export const agentNow = (agent: AgentView) => state.view.agents.find(({ key }) => key === agent.key) ?? agent;
 
 const isControlError = (error: unknown): error is ControlError =>
   typeof error === "object" && error !== null && "kind" in error;

@@ -1,4 +1,4 @@
-use deskhand_tests::{Agent, Machine, eventually, json};
+use deskhand_tests::{Agent, Machine, eventually, eventually_some, json};
 
 use crate::app::{App, MAIN, begin, machine};
 
@@ -69,6 +69,28 @@ fn folders_and_time_limits_take_effect() {
     app.click("Read files > Ask");
     eventually("it asks", || grant()["ask"] == true);
     assert!(grant()["expiresAt"].is_string(), "the limit was lost");
+}
+
+#[test]
+fn a_picked_folder_follows_the_grants_of_when_the_picker_closed() {
+    let (app, agent) = App::with_agent(&["fs_read", "fs_write"]);
+    app.click("Ada");
+    app.can_use("Stop sharing work");
+    for (change, write) in [("revoke", false), ("grant", true)] {
+        let folder = app.desk.folder(format!("picked-after-{change}"));
+        app.click("Share a folder");
+        app.desk.cli(&[change, &agent.id, "fs_write"]);
+        // Once the page shows this, it knows of the change too.
+        app.desk.share(&agent, &format!("{change}-is-done"));
+        app.sees(&format!("{change}-is-done"));
+        app.pick("Choose a folder to share", &folder);
+        let shared = eventually_some("the folder is shared", || {
+            let folders = app.desk.status()["agents"][0]["folders"].take();
+            let mut folders = folders.as_array()?.iter();
+            folders.find(|it| it["path"] == json!(folder)).cloned()
+        });
+        assert_eq!(shared["write"], write, "after {change}");
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 import { FolderPlus, Undo2 } from "lucide-react";
 import { useState } from "react";
-import { fetchReply, pickFolder, send, useView } from "../../backend";
+import { agentNow, fetchReply, pickFolder, send, useView } from "../../backend";
 import type { AgentView, Capability, Entry } from "../../bindings";
 import { CallFacts, Diff, Facts, Sentence } from "../../components/call";
 import { Button } from "../../components/controls";
@@ -128,7 +128,7 @@ function OfferFolder({ agent, write }: { agent: AgentView; write: boolean }) {
   const share = async () => {
     const path = await pickFolder(t.agent.pickFolder);
     if (path === null) return;
-    const wasWritable = agent.folders.some((folder) => folder.path === path && folder.write);
+    const wasWritable = agentNow(agent).folders.some((folder) => folder.path === path && folder.write);
     await send({ type: "share", agent: agent.key, folder: { path, write: write || wasWritable } });
     setShared(true);
   };

@@ -1,6 +1,6 @@
 import { FolderClosed, FolderPlus, History, X } from "lucide-react";
 import { useEffect, useRef } from "react";
-import { pickFolder, send, useView } from "../../backend";
+import { agentNow, pickFolder, send, useView } from "../../backend";
 import type { AgentView, Containment } from "../../bindings";
 import { Subject } from "../../components/call";
 import { Button, Choice, IconButton, keysOf, Select } from "../../components/controls";
@@ -63,7 +63,7 @@ function Folders({ agent }: { agent: AgentView }) {
   const share = (path: string, write: boolean) => send({ type: "share", agent: agent.key, folder: { path, write } });
   const pick = async () => {
     const path = await pickFolder(t.agent.pickFolder);
-    if (path !== null) await share(path, agent.grants.fs_write !== undefined);
+    if (path !== null) await share(path, agentNow(agent).grants.fs_write !== undefined);
   };
   const add = (
     <Button look="quiet" icon={FolderPlus} onClick={() => attempt(pick())}>
