@@ -4,7 +4,7 @@
 //! just as an unsynced commit does, and one commit then takes in many.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeMap, HashSet},
     fs::File,
     io::{self, Read, Seek, Write},
     ops::Range,
@@ -122,15 +122,20 @@ fn newest_id(db: &Connection) -> rusqlite::Result<i64> {
 fn commit(db: &Connection, lines: &[u8]) -> rusqlite::Result<()> {
     let transaction = Transaction::new_unchecked(db, TransactionBehavior::Immediate)?;
     let committed = newest_id(db)?;
-    let mut newest = committed;
+    let mut entries = BTreeMap::new();
     for line in lines.split(|&byte| byte == b'\n') {
         match serde_json::from_slice(line) {
-            Ok(Line::Begin(id, opening)) if id > newest => {
-                newest = opening.insert(db, Some(ActivityId(id)), None)?.0;
+            Ok(Line::Begin(id, opening)) if id > committed => {
+                entries.entry(id).or_insert((opening, Closing::NOT_YET));
             }
-            Ok(Line::End(id, closing)) if id > committed => closing.update(db, ActivityId(id))?,
+            Ok(Line::End(id, closing)) => {
+                entries.entry(id).and_modify(|entry| entry.1 = closing);
+            }
             _ => {}
         }
+    }
+    for (id, (opening, closing)) in entries {
+        opening.insert(db, Some(ActivityId(id)), &closing)?;
     }
     transaction.commit()
 }

@@ -218,7 +218,9 @@ impl Record {
                 (Some((id, true)), _) => Begun::Before(id),
                 (Some((_, false)), _) => Begun::Differently,
                 (None, Err(error)) => return Err(error),
-                (None, Ok(())) if is_direct => Begun::Now(opening.insert(db, None, None)?),
+                (None, Ok(())) if is_direct => {
+                    Begun::Now(opening.insert(db, None, &Closing::NOT_YET)?)
+                }
                 (None, Ok(())) => Begun::Now(intake.begin(db, opening)?),
             })
         })
@@ -230,8 +232,8 @@ impl Record {
             return None;
         }
         self.saw_call(&entry.call.agent_key);
-        let insert = |db: &Database| Opening::of(entry, None).insert(db, None, Some(error));
-        self.write(insert).ok()
+        let (opening, closing) = (Opening::of(entry, None), Closing::of_refusal(error));
+        self.write(|db| opening.insert(db, None, &closing)).ok()
     }
 
     /// Notes that a call now waits for approval, or runs after one.

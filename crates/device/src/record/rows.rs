@@ -47,16 +47,12 @@ impl Opening {
         &self,
         db: &Connection,
         id: Option<ActivityId>,
-        refusal: Option<&ActionError>,
+        state: &Closing,
     ) -> rusqlite::Result<ActivityId> {
-        let (decision, outcome) = match refusal {
-            Some(_) => (Decision::Refused, Outcome::Refused),
-            None => (Decision::Granted, Outcome::Running),
-        };
         db.prepare_cached(
-            "INSERT INTO activity (id, at, agent_key, agent, call_id, digest, action, capability,
-                                   subject, decision, outcome, error_code, error_message)
-             VALUES (?, ?, ?, ?, ?, unhex(?), ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO activity (id, at, agent_key, agent, call_id, digest, action, capability, subject,
+                                   outcome, decision, error_code, error_message, duration_ms, facts, diff)
+             VALUES (?, ?, ?, ?, ?, unhex(?), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         )?
         .insert(params![
             id.map(|id| id.0),
@@ -64,14 +60,17 @@ impl Opening {
             self.agent_key,
             self.agent,
             self.call_id,
-            self.digest,
+            self.digest.as_ref().filter(|_| state.uses_up_id()),
             self.action,
             word(self.capability),
             self.subject,
-            word(decision),
-            word(outcome),
-            refusal.map(|error| error.code.name()),
-            refusal.map(message_to_keep),
+            word(state.outcome),
+            word(state.decision),
+            state.error_code.map(ErrorCode::name),
+            state.error_message,
+            state.duration_ms,
+            state.facts_as_json(),
+            state.diff,
         ])
         .map(ActivityId)
     }
@@ -89,6 +88,27 @@ pub struct Closing {
 }
 
 impl Closing {
+    /// What stands in for it while the call runs.
+    pub const NOT_YET: Self = Self {
+        outcome: Outcome::Running,
+        decision: Decision::Granted,
+        error_code: None,
+        error_message: None,
+        duration_ms: None,
+        facts: Vec::new(),
+        diff: None,
+    };
+
+    pub fn of_refusal(error: &ActionError) -> Self {
+        Self {
+            outcome: Outcome::Refused,
+            decision: Decision::Refused,
+            error_code: Some(error.code),
+            error_message: Some(message_to_keep(error)),
+            ..Self::NOT_YET
+        }
+    }
+
     pub fn of(ending: &Ending) -> Self {
         let facts = ending.notes.facts.iter().take(MAX_FACTS).map(|fact| Fact {
             phrase: fact.phrase,
@@ -107,10 +127,18 @@ impl Closing {
     }
 
     /// A call that was refused gives its id back.
+    fn uses_up_id(&self) -> bool {
+        self.outcome != Outcome::Refused
+    }
+
+    fn facts_as_json(&self) -> Option<String> {
+        (!self.facts.is_empty()).then(|| serde_json::json!(self.facts).to_string())
+    }
+
     pub fn update(&self, db: &Connection, id: ActivityId) -> rusqlite::Result<()> {
         db.prepare_cached(
             "UPDATE activity SET outcome = ?2, decision = ?3, error_code = ?4, error_message = ?5,
-                 duration_ms = ?6, facts = ?7, diff = ?8, digest = iif(?2 = 'refused', NULL, digest)
+                 duration_ms = ?6, facts = ?7, diff = ?8, digest = iif(?9, digest, NULL)
              WHERE id = ?1",
         )?
         .execute(params![
@@ -120,8 +148,9 @@ impl Closing {
             self.error_code.map(ErrorCode::name),
             self.error_message,
             self.duration_ms,
-            (!self.facts.is_empty()).then(|| serde_json::json!(self.facts).to_string()),
+            self.facts_as_json(),
             self.diff,
+            self.uses_up_id(),
         ])
         .map(drop)
     }
