@@ -93,6 +93,13 @@ fn cases() -> Vec<(&'static str, [Size; 2])> {
                 Size("1,000", four_agents, |t| concurrent(t, 1000)),
             ],
         ),
+        (
+            "concurrent reads of 4 KiB, mean burst",
+            [
+                Size("100 calls", four_agents, |t| mean_burst(t, 100)),
+                Size("1,000", four_agents, |t| mean_burst(t, 1000)),
+            ],
+        ),
     ]
 }
 
@@ -218,6 +225,15 @@ fn four_agents(options: &Options) -> Result<Stage<'_>> {
         stage.add_agent("local");
     }
     Ok(stage)
+}
+
+/// Of the bursts that make 1,000 calls. The record commits about 300 at a time, so the median small
+/// burst has no commit in it.
+fn mean_burst(t: &mut Trial, calls: usize) -> Result<()> {
+    let bursts = 1000 / calls;
+    (0..bursts).try_for_each(|_| concurrent(t, calls))?;
+    t.sample.time /= u32::try_from(bursts)?;
+    Ok(())
 }
 
 /// Sends all the calls before reading any answer.

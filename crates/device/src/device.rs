@@ -12,7 +12,7 @@ use tokio::{sync::watch, task::spawn_blocking, time::timeout};
 use crate::{
     Home,
     approvals::Approvals,
-    calls::{Cause, HeldResults, Ledger},
+    calls::{Cause, HeldResults, Ledger, Workers},
     control::{ControlError, ControlErrorKind},
     embedded::Embedded,
     link::Link,
@@ -32,6 +32,7 @@ pub struct Device {
     pub record: Record,
     pub policy: Mutex<Policy>,
     pub ledger: Ledger,
+    pub workers: Workers,
     pub held: HeldResults,
     pub approvals: Approvals,
     pub embedded: Embedded,

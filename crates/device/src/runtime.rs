@@ -253,6 +253,7 @@ fn open(home: Home) -> Result<Device, ControlError> {
             quitting: false,
         }),
         ledger: Default::default(),
+        workers: Default::default(),
         held: Default::default(),
         approvals: Default::default(),
         embedded: Embedded::new(relay),

@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use super::{
     Answer, digest,
     gate::{Admitted, Permit},
-    ledger::{Cause, Flight, id_reused},
+    ledger::{Cause, id_reused},
 };
 use crate::{
     approvals::{Question, Verdict},
@@ -33,19 +33,9 @@ pub fn crashed() -> ActionError {
 }
 
 pub fn execute(device: &Arc<Device>, permit: Permit) -> Answer {
-    /// Takes the call out of the ledger however this ends.
-    struct Leave<'a>(&'a Device, &'a Flight);
-    impl Drop for Leave<'_> {
-        fn drop(&mut self) {
-            self.0.ledger.leave(self.1);
-            self.0.notify();
-        }
-    }
-
     let changes = permit.changes();
     let call = permit.redeem();
     let flight = &call.flight;
-    let _leave = Leave(device, flight);
     let entry = NewEntry {
         call: &flight.call,
         call_id: &flight.call_id,
@@ -120,6 +110,10 @@ struct Run<'a> {
 
 impl Run<'_> {
     fn perform(&mut self) -> Result<Output, ActionError> {
+        // A call can leave the queue before its timer has had a turn.
+        if os::now() >= self.call.flight.deadline {
+            self.call.flight.halt(Cause::Timeout);
+        }
         self.task.check_stop()?;
         if self.call.dry_run {
             return self.dry_run().map(Output::from);

@@ -16,7 +16,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::{digest::Digest, queue::Queue};
+use super::digest::Digest;
 use crate::{
     control::{CallSummary, RunningCall},
     policy::Policy,
@@ -167,7 +167,6 @@ struct State {
 #[derive(Default)]
 pub struct Ledger {
     state: Mutex<State>,
-    pub(super) queue: Queue,
 }
 
 pub fn id_reused() -> ActionError {
@@ -272,7 +271,6 @@ impl Ledger {
     /// Puts out the signs. True where that changes `in_use`.
     pub fn forget_old(&self) -> bool {
         let now = os::now();
-        self.queue.forget_idle();
         let mut state = self.state.lock();
         let lit = state.last_used.len();
         state.last_used.retain(|_, used| now < *used + AFTERGLOW);

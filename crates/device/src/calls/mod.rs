@@ -7,7 +7,7 @@ mod gate;
 mod held;
 mod ledger;
 mod queue;
-mod worker;
+mod workers;
 
 use std::{sync::Arc, time::Duration};
 
@@ -23,6 +23,7 @@ use self::gate::{Admission, Permit, Refusal};
 pub use self::{
     held::HeldResults,
     ledger::{Cause, Flight, Ledger},
+    workers::Workers,
 };
 use crate::{control::CallSummary, device::Device, record::NewEntry, settings::AgentKey};
 
@@ -156,19 +157,31 @@ async fn refuse(device: Arc<Device>, refusal: Refusal) -> Answer {
         .await
 }
 
+/// Takes a call out of the ledger however it ends, even if it never gets a thread.
+struct UnderWay(Arc<Device>, Arc<Flight>);
+
+impl UnderWay {
+    fn execute(self, permit: Permit) -> Answer {
+        execute::execute(&self.0, permit)
+    }
+}
+
+impl Drop for UnderWay {
+    fn drop(&mut self) {
+        self.0.ledger.leave(&self.1);
+        self.0.notify();
+    }
+}
+
 /// Runs a permitted call on a blocking thread and holds it to its deadline.
 async fn supervise(device: Arc<Device>, permit: Permit) -> Answer {
     let flight = Arc::clone(permit.flight());
     let may_be_quick = !permit.changes() && device.ledger.is_alone();
-    let work = async {
-        let turn = device.ledger.queue.wait(&flight.agent, &flight.stop).await;
-        let device = Arc::clone(&device);
-        let answer = worker::run(may_be_quick, move || {
-            let _turn = turn;
-            execute::execute(&device, permit)
-        });
-        answer.await.unwrap_or_else(|_| execute::crashed().into())
-    };
+    let under_way = UnderWay(Arc::clone(&device), Arc::clone(&flight));
+    let execute = move || under_way.execute(permit);
+    let work = (device.workers)
+        .run(&flight.agent, &flight.stop, may_be_quick, execute)
+        .map(|answer| answer.unwrap_or_else(|| execute::crashed().into()));
     tokio::pin!(work);
     tokio::select! {
         answer = &mut work => return answer,
