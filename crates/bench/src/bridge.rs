@@ -19,7 +19,10 @@ use rusqlite::Connection;
 use crate::link::Link;
 
 /// A job's own system calls. They give the text of its result.
-pub type Work = Box<dyn FnOnce() -> Result<Vec<u8>> + Send>;
+pub type Work = Box<dyn FnOnce(WaitForRecord) -> Result<Vec<u8>> + Send>;
+
+/// To be called before anything changes.
+pub type WaitForRecord<'a> = &'a dyn Fn() -> Result<()>;
 
 pub struct Bridge {
     next: Sender<(Effect, Work)>,
@@ -131,8 +134,7 @@ impl Record {
 
     fn around_change(&self, call_id: i64, work: Work) -> Result<Vec<u8>> {
         self.begin(call_id)?;
-        self.log.sync_data()?;
-        let result = work()?;
+        let result = work(&|| Ok(self.log.sync_data()?))?;
         let end = "UPDATE calls SET done = 1 WHERE rowid = last_insert_rowid()";
         self.db.prepare_cached(end)?.execute([])?;
         Ok(result)
@@ -142,7 +144,7 @@ impl Record {
         let find = "SELECT 1 FROM calls WHERE call_id = ?";
         ensure!(!self.db.prepare_cached(find)?.exists([call_id])?);
         (&self.intake).write_all(format!("begin {call_id}\n").as_bytes())?;
-        let result = work()?;
+        let result = work(&|| Ok(()))?;
         (&self.intake).write_all(format!("end {call_id}\n").as_bytes())?;
         Ok(result)
     }

@@ -7,7 +7,7 @@ use deskhand_protocol::Effect;
 use deskhand_tests::Value;
 
 use crate::{
-    bridge::Bridge,
+    bridge::{Bridge, WaitForRecord},
     inputs::{KIB, MIB},
     jobs::Job,
     link::Link,
@@ -107,6 +107,19 @@ impl<'a> Trial<'a> {
         effect: Effect,
         arguments: Value,
         work: impl FnOnce() -> Result<Vec<u8>> + Send + 'static,
+    ) -> Result<Value> {
+        self.call_bridge_ahead(effect, arguments, |recorded| {
+            recorded()?;
+            work()
+        })
+    }
+
+    /// As [`call_bridge`](Self::call_bridge), for work that begins before the record is synced.
+    pub fn call_bridge_ahead(
+        &mut self,
+        effect: Effect,
+        arguments: Value,
+        work: impl FnOnce(WaitForRecord) -> Result<Vec<u8>> + Send + 'static,
     ) -> Result<Value> {
         let bridge = self.bridge.context("only the safe floor has a bridge")?;
         bridge.queue(effect, Box::new(work));

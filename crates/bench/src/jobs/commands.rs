@@ -1,7 +1,5 @@
 //! Commands and jobs.
 
-use std::{fs::File, path::Path};
-
 use anyhow::{Result, ensure};
 use deskhand_protocol::Effect;
 use deskhand_tests::json;
@@ -10,18 +8,13 @@ use super::{
     COMMANDER, COMPUTER, FLOOR, Job, SAFE_FLOOR,
     Target::{Faster, WithinFloor},
     reading::text_file,
+    sandbox,
 };
 use crate::{
     inputs::MIB,
     link::Fields,
     trial::{Trial, Who},
 };
-
-/// Bubblewrap with every namespace, the system read-only and nothing else.
-const BARE_SANDBOX: &str = "bwrap --unshare-all --die-with-parent --new-session --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp";
-
-/// The shortest seccomp program, on a little-endian machine. It allows everything.
-const EMPTY_FILTER: [u8; 8] = [0x06, 0, 0, 0, 0, 0, 0xff, 0x7f];
 
 pub fn jobs() -> Vec<Job> {
     let all = &[COMMANDER, COMPUTER, FLOOR, SAFE_FLOOR];
@@ -69,19 +62,13 @@ fn run(t: &mut Trial, contained: bool, argv: &[&str], expected: &str) -> Result<
             ensure!(result["return_code"] == 0);
             result["stdout"].take()
         }
+        SAFE_FLOOR if contained => sandbox::safe_floor(t, argv)?,
         _ => {
-            let wrapper = match t.who {
-                SAFE_FLOOR if contained => t.stage.once("mounts", |_| same_sandbox(t))?,
-                _ => BARE_SANDBOX.to_owned().into(),
-            };
-            let wrapper = wrapper.split(' ').filter(|_| contained);
+            let wrapper = sandbox::BARE.split(' ').filter(|_| contained);
             let argv: Vec<_> = wrapper.chain(argv.iter().copied()).collect();
             // By its full path: otherwise a changed PATH makes the standard library fork.
             let mut command = t.stage.desk.command(format!("/usr/bin/{}", argv[0]));
             command.args(&argv[1..]);
-            if t.who == SAFE_FLOOR && contained {
-                command.stdin(File::open(t.stage.desk.write("filter", EMPTY_FILTER))?);
-            }
             let mut work = move || {
                 let output = command.output()?;
                 ensure!(output.status.success(), "{output:?}");
@@ -96,34 +83,6 @@ fn run(t: &mut Trial, contained: bool, argv: &[&str], expected: &str) -> Result<
     let printed = printed.as_str().unwrap_or_default().trim_end();
     ensure!(printed.ends_with(expected.trim_end()), "the output differs");
     Ok(())
-}
-
-/// A command line for bubblewrap with a mount wherever a contained command has one, the same
-/// empty folders made read-only, and a seccomp filter from stdin.
-fn same_sandbox(t: &Trial) -> Result<String> {
-    let ask = json!({"argv": ["cat", "/proc/self/mounts"]});
-    let table = t.stage.agents[0].ok("shell.run", ask);
-    let mut line = BARE_SANDBOX.replace("--ro-bind / /", "--seccomp 0");
-    let mut at_last = String::new();
-    for link in ["bin", "lib", "lib64"] {
-        line += &format!(" --symlink usr/{link} /{link}");
-    }
-    for mount in table.text("stdout").lines() {
-        let [_, place, kind, options, ..] = mount.split(' ').collect::<Vec<_>>()[..] else {
-            continue;
-        };
-        if kind == "tmpfs" && options.starts_with("ro") && Path::new(place).is_dir() {
-            at_last += &format!(" --remount-ro {place}");
-        }
-        let top = place.split('/').nth(1).unwrap_or_default();
-        line += &match kind {
-            _ if ["", "proc", "dev"].contains(&top) || place == "/tmp" => continue,
-            "tmpfs" if Path::new(place).is_dir() => format!(" --tmpfs {place}"),
-            _ if Path::new(place).exists() => format!(" --ro-bind {place} {place}"),
-            _ => format!(" --ro-bind /var/tmp {place}"),
-        };
-    }
-    Ok(line + &at_last)
 }
 
 /// The whole life of a contained `cat`, counting one of its calls.

@@ -5,6 +5,7 @@ mod changing;
 pub mod commands;
 pub mod input;
 pub mod reading;
+mod sandbox;
 pub mod screen;
 pub mod start;
 
